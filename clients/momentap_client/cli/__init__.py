@@ -1,0 +1,72 @@
+"""The `momentap` command. Each subcommand is a module here with `add_arguments(parser)` and `run(args)`.
+
+Only the chosen subcommand is imported, so that none pays for another's libraries.
+"""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from momentap.errors import MomentapError
+
+COMMANDS = {
+    "run": "filter recordings or tables and write what is left",
+    "live": "identify a loudspeaker-to-microphone path while it plays",
+    "serve": "start the service and its dashboard",
+    "demo": "race three filters on a simulated room, in the dashboard",
+    "design": "recommend taps, step and momentum for your recordings",
+    "reproduce": "redraw the papers' results, simulation beside theory",
+}
+INTERRUPTED, PIPE_CLOSED = 130, 141  # What a shell reports for SIGINT and SIGPIPE.
+
+
+class _Version(argparse.Action):
+    """Looks the version up only when asked: importlib.metadata would double the time of `--help`."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print("momentap", version("momentap"))
+        parser.exit()
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """Parse a command line; the result's `handler` is the subcommand's `run`."""
+    parser = argparse.ArgumentParser(
+        prog="momentap",
+        description="Streaming adaptive filters that need no tuning and say whether they work.",
+        epilog="`momentap COMMAND --help` lists a command's options.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if argv and argv[0] == name:
+            module = importlib.import_module(f"{__name__}.{name}")
+            module.add_arguments(command)
+            command.set_defaults(handler=module.run)
+            # Intermixed, so that `run X -o OUT D` finds its optional second file.
+            return command.parse_intermixed_args(argv[1:])
+    return parser.parse_args(argv or ["--help"])
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command. A failure that the user can mend is one line on standard error, not a traceback."""
+    try:
+        args = parse(sys.argv[1:] if argv is None else argv)
+        return int(args.handler(args))
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes standard output again at exit, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except (MomentapError, OSError) as error:
+        message = str(error)
+        if isinstance(error, OSError) and error.filename is not None:
+            message = f"{error.filename}: {error.strerror}"
+        print(f"momentap: error: {message}", file=sys.stderr)
+        return 1
