@@ -1,0 +1,8 @@
+"""Estimates taken from a running filter's own signals, set beside what theory predicts.
+
+Only the report's models are imported here, so that clients can read reports without loading a compiler.
+"""
+
+from momentap.monitor.report import Details, Report
+
+__all__ = ["Details", "Report"]
