@@ -1,0 +1,25 @@
+"""The service's messages as bytes and back, with no I/O, so that both ends share one definition.
+
+docs/protocol.md describes the same protocol for other languages.
+"""
+
+from momentap.wire.arrays import from_json, to_json
+from momentap.wire.frames import Format, Layout, Output
+from momentap.wire.messages import SUBPROTOCOL, TOKEN_SUBPROTOCOL, decode, encode
+from momentap.wire.problems import CODES, ServiceError, from_problem, to_problem
+
+__all__ = [
+    "CODES",
+    "SUBPROTOCOL",
+    "TOKEN_SUBPROTOCOL",
+    "Format",
+    "Layout",
+    "Output",
+    "ServiceError",
+    "decode",
+    "encode",
+    "from_json",
+    "from_problem",
+    "to_json",
+    "to_problem",
+]

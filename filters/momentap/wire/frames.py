@@ -1,0 +1,86 @@
+"""Binary frames: bare little-endian samples, `x…, d…` one way and `y…, e…` the other."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from momentap.errors import InputError
+
+if TYPE_CHECKING:
+    from momentap.config import Config
+
+Format = Literal["f32", "f64", "s16"]
+Output = Literal["ye", "e"]
+Array = NDArray[Any]
+
+_REAL = {"f32": "<f4", "f64": "<f8", "s16": "<i2"}
+_COMPLEX = {"f32": "<c8", "f64": "<c16"}
+_FULL_SCALE = 32768
+
+
+class Layout:
+    """How the samples of one filter lie in a frame. A complex value is its real, then its imaginary part.
+
+    Signals with one channel have shape (n,), and others (n, channels).
+    """
+
+    def __init__(self, config: Config, format: Format = "f32", output: Output = "ye") -> None:
+        self.format, self.output = format, output
+        self.x_channels, self.outputs = config.x_channels, config.outputs
+        self.complex = config.dtype.startswith("complex")
+        self.clipped = 0
+        """How many s16 values have been saturated while packing."""
+        self._pcm = format == "s16"
+        # PCM is scaled in double precision, where the division is exact.
+        self._dtype = np.dtype((_COMPLEX if self.complex else _REAL)["f64" if self._pcm else format])
+        self._value_bytes = np.dtype(_REAL[format]).itemsize * (2 if self.complex else 1)
+        self.sample_bytes = (self.x_channels + self.outputs) * self._value_bytes
+        """The size of one sample of every channel of a request."""
+
+    def pack_request(self, x: Array | None, d: Array) -> bytes:
+        return self._pack(x if self.x_channels else None, self.x_channels, d)
+
+    def unpack_request(self, frame: bytes) -> tuple[Array | None, Array]:
+        """(x, d) as views of the frame; x is None for a filter with no reference."""
+        return self._unpack(frame, self.x_channels)
+
+    def pack_answer(self, y: Array, e: Array) -> bytes:
+        return self._pack(y, self.outputs, e) if self.output == "ye" else self._pack(None, 0, e)
+
+    def unpack_answer(self, frame: bytes) -> tuple[Array | None, Array]:
+        """(y, e) as views of the frame; y is None with output="e"."""
+        return self._unpack(frame, self.outputs if self.output == "ye" else 0)
+
+    def _unpack(self, frame: bytes, left: int) -> tuple[Array | None, Array]:
+        channels = left + self.outputs
+        if len(frame) % (channels * self._value_bytes):
+            raise InputError(
+                f"the frame is torn: its {len(frame)} bytes are not a multiple of "
+                f"{channels * self._value_bytes}, the size of one sample "
+                f"({channels} x {'complex ' if self.complex else ''}{self.format})"
+            )
+        if self._pcm:
+            values = (np.frombuffer(frame, "<i2") / _FULL_SCALE).view(self._dtype)
+        else:
+            values = np.frombuffer(frame, self._dtype)
+        first = None
+        if left:
+            first = values[::channels] if left == 1 else values.reshape(-1, channels)[:, :left]
+        if self.outputs == 1:
+            return first, values[left::channels]
+        return first, values.reshape(-1, channels)[:, left:]
+
+    def _pack(self, first: Array | None, left: int, second: Array) -> bytes:
+        table = np.empty((len(second), left + self.outputs), self._dtype)
+        if first is not None:
+            table[:, 0 if first.ndim == 1 else slice(left)] = first
+        table[:, left if second.ndim == 1 else slice(left, None)] = second
+        if not self._pcm:
+            return table.tobytes()
+        levels = np.rint(table.view("<f8") * _FULL_SCALE)
+        saturated = np.minimum(np.maximum(levels, -_FULL_SCALE), _FULL_SCALE - 1)
+        self.clipped += int(np.count_nonzero(saturated != levels))
+        return saturated.astype("<i2").tobytes()
