@@ -6,6 +6,7 @@ Matrices are in the order of `weights.ravel()`.
 """
 
 from momentap.theory.annealing import (
+    adaptive_level,
     annealed_exponent,
     annealed_level,
     annealed_variances,
@@ -13,27 +14,62 @@ from momentap.theory.annealing import (
     critical_step,
     least_squares_level,
 )
-from momentap.theory.modes import critical_momentum, damping, decay_rates, time_constants
+from momentap.theory.covariance import cp0, lyapunov_covariance, misadjustment, p0, weight_covariance
+from momentap.theory.design import Setting, fastest_setting, setting_for
+from momentap.theory.modes import Modes
+from momentap.theory.moments import correlation, gradient_covariance, input_covariance, toeplitz
+from momentap.theory.optimum import Wiener, wiener
+from momentap.theory.paths import covariance_path, mean_error
+from momentap.theory.rates import critical_momentum, damping, decay_rates, time_constants
+from momentap.theory.simulation import Ensemble, simulate
+from momentap.theory.spectra import (
+    gradient_covariance_from_spectra,
+    input_covariance_from_spectrum,
+    power_spectrum,
+)
 from momentap.theory.stability import finite_step_factor, load, mean_limit, mean_square_limit, stable_step
 from momentap.theory.steps import c_value, effective_step, step_and_momentum
 
 __all__ = [
+    "Ensemble",
+    "Modes",
+    "Setting",
+    "Wiener",
+    "adaptive_level",
     "annealed_exponent",
     "annealed_level",
     "annealed_variances",
     "best_momentum",
     "c_value",
+    "correlation",
+    "covariance_path",
+    "cp0",
     "critical_momentum",
     "critical_step",
     "damping",
     "decay_rates",
     "effective_step",
+    "fastest_setting",
     "finite_step_factor",
+    "gradient_covariance",
+    "gradient_covariance_from_spectra",
+    "input_covariance",
+    "input_covariance_from_spectrum",
     "least_squares_level",
     "load",
+    "lyapunov_covariance",
+    "mean_error",
     "mean_limit",
     "mean_square_limit",
+    "misadjustment",
+    "p0",
+    "power_spectrum",
+    "setting_for",
+    "simulate",
     "stable_step",
     "step_and_momentum",
     "time_constants",
+    "toeplitz",
+    "weight_covariance",
+    "wiener",
 ]

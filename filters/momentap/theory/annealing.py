@@ -7,6 +7,7 @@ Leen and Orr, *Optimal Stochastic Search and Adaptive Momentum*, NIPS 1993. `ste
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from momentap.theory.arrays import eigenbasis, numbers
 from momentap.theory.steps import effective_step
 
 
@@ -66,3 +67,21 @@ def least_squares_level(eigenvalues: ArrayLike, diffusion: ArrayLike) -> float:
     Adaptive momentum reaches it when μ0 tr R is small, and ends above it otherwise.
     """
     return float(np.sum(np.asarray(diffusion, dtype=float) / np.asarray(eigenvalues, dtype=float) ** 2))
+
+
+def adaptive_level(regressors: ArrayLike, noise_power: float, step: float) -> float:
+    """Return the limit of t·E‖w − w*‖² for adaptive momentum, from a sample of real regressors, one a row.
+
+    The paper expects least squares' level at every μ0. But the momentum matrix I − ξuuᵀ is random, which adds
+    noise, and clipping ξ makes the gain μ0 Q⁻¹ exceed R⁻¹, where Q = E ξuuᵀ. Equation 9 with that gain
+    and noise gives this level, for white noise and independent regressors such as Gaussian ones.
+    """
+    rows = numbers(regressors, "regressors").reshape(len(np.asarray(regressors)), -1)
+    values, vectors = eigenbasis(rows.T @ rows / len(rows))
+    squares = (rows @ vectors[:, values > 0]) ** 2
+    values = values[values > 0]
+    damped = squares / np.maximum(1 / step, squares.sum(axis=1, keepdims=True))
+    q = damped.mean(axis=0)
+    # The steady variance of the update m, in units of (μ0/t)², and from it the long-run variance of Qm.
+    updates = np.linalg.solve(2 * np.diag(q) - damped.T @ damped / len(rows), noise_power * values)
+    return annealed_level(values / q, (2 - q) * updates / q, step)

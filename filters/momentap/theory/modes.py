@@ -1,47 +1,134 @@
-"""How fast each eigenvector of R converges in the mean.
+"""A filtering problem along R's eigenvectors, and its learning curve at a finite step."""
 
-Along an eigenvector with eigenvalue λ the mean weight error obeys z² − (1 + γ − μλ) z + γ = 0. For a small
-step its roots are 1 + (1 − γ) s, where s² + s + cλ = 0 is the ODE of Gerencsér, Csáji and Sabanis.
-"""
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from momentap.theory.steps import c_value, effective_step
+from momentap.errors import InputError
+from momentap.theory.arrays import Array, eigenbasis, numbers, signal_pair, square
+from momentap.theory.moments import correlation, gradient_batches, spectral_matrices, toeplitz
+from momentap.theory.optimum import Wiener
+from momentap.theory.paths import advance, transitions
+from momentap.theory.rates import time_constants
+from momentap.theory.stability import finite_step_factor, load
+from momentap.theory.steps import effective_step
 
-
-def decay_rates(eigenvalues: ArrayLike, step: float, momentum: float = 0.0) -> NDArray[np.float64]:
-    """Return −ln |z| of each mode's slower root: about μλ/(1 − γ), and negative if the mode grows."""
-    gap = 1 - momentum
-    gain = effective_step(step, momentum) * gap * np.asarray(eigenvalues, dtype=float)
-    # Solving for 1 − z keeps the digits that z itself, a hair below 1, would lose.
-    half = (gap + gain) / 2
-    far = half + np.sqrt(half**2 - gain + 0j)
-    distance = np.stack([far, gain / far])
-    with np.errstate(divide="ignore"):
-        rates = -np.log1p(np.maximum(np.abs(distance) ** 2 - 2 * distance.real, -1)) / 2
-    return np.asarray(rates.min(axis=0))
+_DIRECT = 1024  # Beyond this many weights a delay line's eigenvectors are taken to be sinusoids.
+_MERGED_WIDTH = 0.1  # Of a band of eigenvalues that `merged` treats as one, in nepers.
 
 
-def time_constants(eigenvalues: ArrayLike, step: float, momentum: float = 0.0) -> NDArray[np.float64]:
-    """Return the samples in which each mode's weight error falls by 1/e; infinite if it does not fall.
+@dataclass(frozen=True)
+class Modes:
+    """What the mean squared error of LMS depends on, with or without momentum. One entry a mode."""
 
-    The mode's share of the squared error falls twice as fast.
-    """
-    rates = decay_rates(eigenvalues, step, momentum)
-    return np.divide(1, rates, out=np.full_like(rates, np.inf), where=rates > 0)
+    eigenvalues: Array
+    diffusion: Array
+    """The diagonal of S."""
+    excess: Array
+    """λ |w − w*|² at the start."""
+    noise_power: float
+    trace: float
+    size: int
+    """The number of weights."""
+    independent: bool = False
+    """Whether regressors are independent from sample to sample, unlike those of a delay line."""
 
+    @classmethod
+    def from_matrices(
+        cls, r: ArrayLike, s: ArrayLike, noise_power: float, error: ArrayLike, independent: bool = False
+    ) -> Self:
+        """Build from R, S, σ² and the weight error at the start, which is −w* for a new filter."""
+        values, vectors = eigenbasis(r)
+        start = numbers(error, "error").ravel()
+        if len(start) != len(values):
+            raise InputError(f"R is for {len(values)} weights, but the error has {len(start)}")
+        diffusion = np.sum(vectors.conj() * (square(s, "S", len(values)) @ vectors), axis=0).real
+        excess = values * np.abs(vectors.conj().T @ start) ** 2
+        return cls(values, diffusion, excess, noise_power, float(values.sum()), len(values), independent)
 
-def damping(eigenvalues: ArrayLike, step: float, momentum: float = 0.0) -> NDArray[np.float64]:
-    """Return each mode's damping ratio 1/(2√(cλ)): below 1 it overshoots, and at 1 it is fastest."""
-    with np.errstate(divide="ignore"):
-        return np.asarray(0.5 / np.sqrt(c_value(step, momentum) * np.asarray(eigenvalues, dtype=float)))
+    @classmethod
+    def from_signals(cls, x: ArrayLike, optimum: Wiener) -> Self:
+        """Build for a new filter from its input and `wiener(x, d, taps)`. Long filters need no matrix."""
+        taps, size = len(optimum.weights), optimum.weights.size
+        x, noise = signal_pair(x, optimum.noise, taps)
+        lags = correlation(x, x, taps)
+        if size <= _DIRECT:
+            values, vectors = eigenbasis(toeplitz(lags))
+        else:
+            values, vectors = np.linalg.eigh(spectral_matrices(lags, taps))
 
+        def energies(rows: Array) -> Array:
+            if size <= _DIRECT:
+                along = rows.reshape(len(rows), size) @ vectors.conj()
+            else:
+                along = np.einsum("rfa,fab->rfb", np.fft.fft(rows, axis=1, norm="ortho"), vectors.conj())
+            return np.asarray(np.sum(np.abs(along) ** 2, axis=0).ravel())
 
-def critical_momentum(effective: float, eigenvalue: float) -> float:
-    """Return the momentum that damps one mode critically at a given effective step.
+        values = np.maximum(values.ravel(), 0)
+        diffusion = np.asarray(sum(map(energies, gradient_batches(x, noise, taps))))
+        excess = values * energies(optimum.weights.reshape(1, taps, -1))
+        return cls(values, diffusion, excess, optimum.noise_power, float(values.sum()), size)
 
-    It halves that mode's time constant, which is the most that momentum gains at equal misadjustment.
-    """
-    gain = min(effective * eigenvalue, 1.0)
-    return ((1 - gain) / (1 + gain)) ** 2
+    def merged(self) -> Self:
+        """Return the problem with close eigenvalues joined, so that long filters are quick to predict."""
+        floor = np.finfo(float).eps * self.trace
+        values = np.maximum(self.eigenvalues, floor)
+        _, band = np.unique(np.floor(np.log(values) / _MERGED_WIDTH), return_inverse=True)
+        return replace(
+            self,
+            eigenvalues=np.bincount(band, values) / np.bincount(band),
+            diffusion=np.bincount(band, self.diffusion),
+            excess=np.bincount(band, self.excess),
+        )
+
+    def misadjustment(self, step: float, momentum: float = 0.0) -> float:
+        """Return the steady excess error over σ², corrected for the step; infinite if it is unstable."""
+        factor = finite_step_factor(
+            self.eigenvalues, step, momentum, trace=self.trace, size=self.size, independent=self.independent
+        )
+        if np.isinf(factor).any():
+            return np.inf
+        return effective_step(step, momentum) * float(self.diffusion @ factor) / (2 * self.noise_power)
+
+    def learning_curve(self, times: ArrayLike, step: float, momentum: float = 0.0) -> Array:
+        """Return the excess error E (w − w*)ᴴR(w − w*) after each number of samples; add σ² for the MSE.
+
+        Each mode's second moments are followed exactly, with gradient noise that grows with the mode's own
+        error as its `load` says. For white, independent Gaussian regressors the sum is exact.
+        """
+        values = self.eigenvalues
+        loads = load(values, momentum, trace=self.trace, size=self.size, independent=self.independent)
+        # The transitions already hold the part of the load that is the mean update squared.
+        feedback = loads - values * (1 - momentum) / (1 + momentum)
+        mean = transitions(values, step, momentum)
+        matrices = np.zeros((len(values), 5, 5))
+        matrices[:, :4, :4] = np.einsum("mij,mkl->mikjl", mean, mean).reshape(-1, 4, 4)
+        matrices[:, :4, 0] += (step**2 * values * feedback)[:, None]
+        matrices[:, :4, 4] = (step**2 * values * self.diffusion)[:, None]
+        matrices[:, 4, 4] = 1
+        states = np.zeros((len(values), 5))
+        states[:, 0], states[:, 4] = self.excess, 1
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.nan_to_num(
+                advance(matrices, states, times)[:, 0].sum(axis=0), nan=np.inf, posinf=np.inf
+            )
+
+    def convergence_time(self, step: float, momentum: float = 0.0, within_db: float = 1.0) -> float:
+        """Return the samples after which the error power stays within `within_db` of its final level."""
+        final = self.noise_power * (1 + self.misadjustment(step, momentum))
+        if not np.isfinite(final):
+            return np.inf
+        allowed = final * 10 ** (within_db / 10) - self.noise_power
+        slowest = time_constants(self.eigenvalues, step, momentum).max()
+        early, late = 1.0, min(200 * slowest + 200, 1e15)
+        for _ in range(2):  # Once over the whole range, and once between the two times that bracket it.
+            times = np.unique(np.rint(np.geomspace(early, late, 160)))
+            above = np.flatnonzero(self.learning_curve(times, step, momentum) > allowed)
+            if not len(above):
+                return early
+            if above[-1] == len(times) - 1:
+                return np.inf
+            early, late = times[above[-1]], times[above[-1] + 1]
+        return float(late)

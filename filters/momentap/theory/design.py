@@ -1,0 +1,64 @@
+"""Step and momentum for a wanted misadjustment."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from momentap.errors import InputError
+from momentap.theory.modes import Modes
+from momentap.theory.stability import stable_step
+from momentap.theory.steps import step_and_momentum
+
+_WORTHWHILE = 0.85  # Momentum must cut the convergence time to this share to be worth a second parameter.
+_LEAST_DAMPING = 0.6  # Of the strongest mode. Below it the weights ring, and the predictions lose accuracy.
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A step and a momentum, with what theory predicts for them."""
+
+    step: float
+    momentum: float
+    misadjustment: float
+    convergence_time: float
+    """Samples until the error is within 1 dB of its final level."""
+
+
+def setting_for(modes: Modes, misadjustment: float, c: float = 0.0, ceiling: float = math.inf) -> Setting:
+    """Return the setting with this c (0 for plain LMS) and this misadjustment.
+
+    It comes out lower where the step would exceed `stable_step`, or the effective step `ceiling`.
+    """
+    if not 0 < misadjustment < math.inf:
+        raise InputError(f"misadjustment must be positive, not {misadjustment}")
+    if min(modes.trace, modes.noise_power, modes.diffusion.sum()) <= 0:
+        raise InputError("misadjustment is a share of the noise, so it needs both an input and noise")
+    largest = float(modes.eigenvalues.max())
+
+    def allowed(effective: float) -> bool:
+        step, momentum = step_and_momentum(effective, c)
+        stable = stable_step(momentum, trace=modes.trace, largest=largest, size=modes.size)
+        return step <= stable and modes.misadjustment(step, momentum) <= misadjustment
+
+    # The small-step formula gives too large a step, so it bounds the search from above.
+    high = min(2 * misadjustment * modes.noise_power / modes.diffusion.sum(), 1 / modes.trace, ceiling)
+    low = high * 1e-6
+    for _ in range(24):
+        middle = math.sqrt(low) * math.sqrt(high)
+        low, high = (middle, high) if allowed(middle) else (low, middle)
+    step, momentum = step_and_momentum(low, c)
+    return Setting(
+        step, momentum, modes.misadjustment(step, momentum), modes.convergence_time(step, momentum)
+    )
+
+
+def fastest_setting(modes: Modes, misadjustment: float, ceiling: float = math.inf) -> Setting:
+    """Return what converges soonest at this misadjustment: plain LMS, unless momentum clearly wins."""
+    plain = setting_for(modes, misadjustment, ceiling=ceiling)
+    highest = 1 / (4 * _LEAST_DAMPING**2 * modes.eigenvalues.max())
+    candidates = (
+        setting_for(modes, misadjustment, float(c), ceiling) for c in highest * np.geomspace(0.1, 1, 10)
+    )
+    best = min(candidates, key=lambda setting: setting.convergence_time)
+    return best if best.convergence_time < _WORTHWHILE * plain.convergence_time else plain

@@ -1,0 +1,47 @@
+"""Ensembles of real filters, to set beside the predictions."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from momentap.errors import InputError
+from momentap.theory.arrays import Array, sample_counts
+
+if TYPE_CHECKING:
+    from momentap.filter import Filter
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """What many runs of one filter did."""
+
+    weights: Array
+    """Shaped (runs, times, *the filter's weights)."""
+    error_power: Array
+    """The mean of |e|² over all runs, from the time before up to each time; 0 for an empty stretch."""
+
+
+def simulate(model: "Filter", signals: Iterable[tuple[ArrayLike, ArrayLike]], times: ArrayLike) -> Ensemble:
+    """Run a copy of `model` over each pair (x, d), and note its weights after each number of samples."""
+    counts = sample_counts(times)
+    stretches = [slice(*ends) for ends in pairwise([0, *counts.tolist()])]
+    runs, energies = [], []
+    for pair in signals:
+        x, d = map(np.asarray, pair)
+        if len(d) < counts[-1]:
+            raise InputError(f"a run has {len(d)} samples, but the times go up to {counts[-1]}")
+        f = model.copy()
+        path = []
+        for stretch in stretches:
+            _, e = f.process(x[stretch], d[stretch])
+            energies.append(np.vdot(e, e).real)
+            path.append(f.weights)
+        runs.append(np.array(path))
+    if not runs:
+        raise InputError("signals must hold at least one pair (x, d)")
+    samples = np.maximum(np.diff(counts, prepend=0), 1)
+    return Ensemble(np.array(runs), np.reshape(energies, (len(runs), -1)).mean(axis=0) / samples)
