@@ -1,0 +1,138 @@
+"""NumPy and MATLAB files. Numbers are taken at their value, and each variable gives one or more columns."""
+
+import pickle
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from momentap.errors import InputError
+from momentap_client.files.clock import Trend, mark_time
+from momentap_client.files.recording import Column, Recording, Samples, lies_in_rows
+
+SUFFIXES = (".npy", ".npz", ".mat")
+_RATE_NAMES = {"fs", "sr", "rate", "samplerate", "sample_rate", "samplingrate", "sampling_rate"}
+_DAMAGE = (
+    ValueError,
+    EOFError,
+    OSError,
+    IndexError,
+    TypeError,
+    pickle.PickleError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+@dataclass
+class _Variable:
+    """A vector or matrix, seen with time running down its rows."""
+
+    name: str
+    array: Callable[[], Any]
+    """Gives the array. A mapped file is mapped anew for each block, or all of it would stay in memory."""
+    shape: tuple[int, ...]
+    turned: bool
+
+    def rows(self, start: int, stop: int) -> Samples:
+        array = self.array()
+        part = np.asarray(array[:, start:stop].T if self.turned else array[start:stop])
+        if part.dtype.names:  # How HDF5 holds complex numbers.
+            part = part["real"] + 1j * part["imag"]
+        return part.reshape(len(part), -1)
+
+
+class Arrays(Recording):
+    def __init__(self, path: Path, name: str) -> None:
+        super().__init__(name, [])
+        self._places: list[tuple[_Variable, int]] = []
+        try:
+            for label, array in _variables(path):
+                self._add(label, array)
+        except InputError:
+            raise
+        except _DAMAGE as error:
+            raise InputError(f"{name} cannot be read as an array file: {error}") from None
+        if not self.columns:
+            raise InputError(f"{name} holds no vector or matrix of numbers")
+        if len(self.columns) > 1:
+            mark_time(self, [Trend.of(self.blocks([index], 1 << 16)) for index in range(len(self.columns))])
+
+    def _add(self, label: str, get: Callable[[], Any]) -> None:
+        array = get()
+        is_complex = array.dtype.kind == "c" or array.dtype.names == ("real", "imag")
+        if not (is_complex or array.dtype.kind in "biuf") or array.size == 0:
+            return
+        if array.size == 1:
+            if label.rpartition(".")[2].lower() in _RATE_NAMES and not is_complex:
+                rate = float(np.asarray(array).item())
+                self.rate = rate if 0 < rate < np.inf else None
+            return
+        if array.ndim > 2:
+            if not label:
+                raise InputError(f"{self.name} has the shape {array.shape}; give a vector or a matrix")
+            self.notes.append(f"{self.name}: {label} has {array.ndim} dimensions and is left out.")
+            return
+        turned = array.ndim == 2 and lies_in_rows(*array.shape)
+        frames, width = array.shape[::-1] if turned else (len(array), array.size // len(array))
+        if turned and width > 1 and isinstance(array, np.ndarray):
+            self.notes.append(f"{self.name}: {label or 'the array'} is wide, so its rows are the signals.")
+        variable = _Variable(label, get, (frames, width), turned)
+        for index in range(width):
+            name = f"{label}:{index + 1}" if label and width > 1 else label
+            self.columns.append(Column(frames, name, (label,), is_complex=is_complex))
+            self._places.append((variable, index))
+
+    def blocks(self, columns: Sequence[int], size: int) -> Iterator[Samples]:
+        places = [self._places[column] for column in columns]
+        variables = {variable.name: variable for variable, _ in places}
+        frames = min(variable.shape[0] for variable in variables.values())
+        dtype = complex if any(self.columns[column].is_complex for column in columns) else float
+        for start in range(0, frames, size):
+            stop = min(start + size, frames)
+            parts = {name: variable.rows(start, stop) for name, variable in variables.items()}
+            yield np.stack([parts[variable.name][:, index] for variable, index in places], 1, dtype=dtype)
+
+
+def _variables(path: Path) -> Iterator[tuple[str, Callable[[], Any]]]:
+    if path.suffix.lower() == ".mat":
+        yield from _flatten(_load_matlab(path))
+        return
+    loaded = np.load(path, mmap_mode="r")  # Never unpickles.
+    if isinstance(loaded, np.lib.npyio.NpzFile):
+        with loaded:
+            yield from _flatten(loaded)
+    elif loaded.dtype.names:
+        for field in loaded.dtype.names:
+            yield field, lambda field=field: np.load(path, mmap_mode="r")[field]  # type: ignore[misc]
+    else:
+        yield "", lambda: np.load(path, mmap_mode="r")
+
+
+def _load_matlab(path: Path) -> Mapping[str, Any]:
+    import h5py
+    from scipy.io import matlab
+
+    if h5py.is_hdf5(path):  # Version 7.3. Its datasets keep the file open, and are read in parts.
+        return dict(h5py.File(path, "r"))
+    try:
+        return dict(matlab.loadmat(path, simplify_cells=True))
+    except matlab.MatReadError as error:
+        raise ValueError(error) from None
+
+
+def _flatten(group: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Callable[[], Any]]]:
+    """The arrays of a file, with the fields of a struct named `struct.field`."""
+    for key, value in group.items():
+        kind = getattr(value, "attrs", {}).get("MATLAB_class", b"")
+        if key.startswith(("__", "#")) or kind in (b"char", b"cell", b"string", b"table"):
+            continue
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        elif isinstance(value, int | float) or hasattr(value, "__array__"):
+            array = np.asarray(value) if isinstance(value, int | float) else value
+            yield prefix + key, lambda array=array: array  # type: ignore[misc]

@@ -1,0 +1,117 @@
+"""Which columns are x and which are d: those that the user names, else the only reading that makes sense."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from momentap.errors import InputError
+from momentap_client.files.recording import Column, Recording
+
+_X_NAME = re.compile(r"(x|u|in|input|ref|reference|far|far_?end)[ _:]?\d*")
+_D_NAME = re.compile(r"(d|y|out|output|mic|microphone|desired|primary|near|near_?end)[ _:]?\d*")
+
+
+def choose(recording: Recording, wanted: str) -> list[int]:
+    """The columns in a comma-separated list of names, numbers from 1 and ranges such as 7-9."""
+    if "," in wanted and (found := _by_name(recording, wanted)):
+        return found
+    return [index for item in wanted.split(",") for index in _one(recording, item.strip())]
+
+
+def choose_all(recording: Recording, flag: str, many: bool) -> list[int]:
+    """Every signal of a file that is all x or all d; unless `many` may be, it must have just one."""
+    signals = _signals(recording)
+    if len(signals) > 1 and not (many or recording.is_sound):
+        raise InputError(f"{recording.name} has several signals; choose with {flag}: {_listing(recording)}")
+    return signals
+
+
+def choose_both(
+    recording: Recording, x_wanted: str | None, d_wanted: str | None
+) -> tuple[list[int], list[int]]:
+    """x and d from a single file."""
+    x = choose(recording, x_wanted) if x_wanted else []
+    d = choose(recording, d_wanted) if d_wanted else []
+    if x and d:
+        return x, d
+    rest = [index for index in _signals(recording) if index not in x + d]
+    if len(rest) < (1 if x or d else 2):
+        unusable = [f" {column.problem}." for column in recording.columns if column.role == "other"]
+        raise InputError(
+            f"{recording.name} has one signal ({_listing(recording)}), but x and d are needed."
+            f"{''.join(unusable[-1:])} Give a second file, choose with --x and --d, or use a preset that "
+            "needs no reference (hum, enhance)"
+        )
+    if d:
+        return rest, d
+    named_x, named_d = (
+        [index for index in rest if pattern.fullmatch(_bare(recording.columns[index].name))]
+        for pattern in (_X_NAME, _D_NAME)
+    )
+    if x and (len(rest) == 1 or len(named_d) == 1):
+        return x, named_d or rest
+    if not x:
+        if named_x and named_d and len(named_x + named_d) == len(rest):
+            return named_x, named_d
+        if len(rest) == 2 and (named_d == rest[:1] or named_x == rest[1:]):
+            return rest[1:], rest[:1]
+        if len(rest) == 2 or recording.is_sound:
+            return rest[:-1], rest[-1:]
+    raise InputError(f"{recording.name} has several signals; choose with --x and --d: {_listing(recording)}")
+
+
+def _signals(recording: Recording) -> list[int]:
+    signals = [index for index, column in enumerate(recording.columns) if column.role == "signal"]
+    if not signals:
+        raise InputError(f"{recording.name} has no signal; choose a column: {_listing(recording)}")
+    return signals
+
+
+def _one(recording: Recording, item: str) -> list[int]:
+    named = _by_name(recording, item)
+    numbers = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", item)
+    if numbers:
+        first, last = int(numbers[1]), int(numbers[2] or numbers[1])
+        if 1 <= first <= last <= len(recording.columns):
+            if named and named != [first - 1]:
+                other = recording.title(named[0])
+                recording.notes.append(f"{recording.name}: {item} is taken as a position, not as {other}.")
+            return list(range(first - 1, last))
+    if not named:
+        what = "channel" if recording.is_sound else "column"
+        raise InputError(f"{recording.name} has no {what} {item!r}; it has {_listing(recording)}")
+    return named
+
+
+def _by_name(recording: Recording, name: str) -> list[int]:
+    """The closest match wins: exact, then in any case, then without a unit, then an alias."""
+    tests: Sequence[Callable[[Column], bool]] = (
+        lambda column: column.name == name,
+        lambda column: column.name.casefold() == name.casefold(),
+        lambda column: _bare(column.name) == name.casefold(),
+        lambda column: name.casefold() in map(_bare, column.aliases),
+    )
+    for test in tests if name else ():
+        if found := [index for index, column in enumerate(recording.columns) if test(column)]:
+            is_matrix = all(
+                recording.columns[i].name.casefold().startswith(f"{name.casefold()}:") for i in found
+            )
+            if len(found) > 1 and not is_matrix:
+                places = " and ".join(str(index + 1) for index in found)
+                raise InputError(
+                    f"{recording.name}: columns {places} are all called {name!r}; choose by number"
+                )
+            return found
+    return []
+
+
+def _bare(name: str) -> str:
+    """A name without its unit, as in "Voltage (mV)"."""
+    return re.sub(r"\s*[(\[].*[)\]]$", "", name).casefold()
+
+
+def _listing(recording: Recording) -> str:
+    items = [
+        str(index + 1) + (f" {column.name!r}" if column.name else "") + " (time)" * (column.role == "time")
+        for index, column in enumerate(recording.columns[:24])
+    ]
+    return ", ".join(items) + (f", … {len(recording.columns)}" if len(recording.columns) > 24 else "")

@@ -1,0 +1,229 @@
+"""Writing a signal block by block, in the kind of file that its name asks for."""
+
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import orjson
+import soundfile
+
+from momentap.errors import InputError
+from momentap_client.files import pcm
+from momentap_client.files.atomic import replacing
+from momentap_client.files.opening import RAW_SUFFIXES, STANDARD_STREAM
+from momentap_client.files.recording import Samples
+
+Write = Callable[[Samples], object]
+
+_DELIMITERS = {".csv": b",", ".tsv": b"\t", ".txt": b" ", ".dat": b" "}
+_SOUND_NAMES = {"AIF": "AIFF", "OPUS": "OGG"}
+_BITS = {"PCM_S8": 8, "PCM_U8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
+_SET_ADD_PEAK_CHUNK, _RF64_AUTO_DOWNGRADE = 0x1050, 0x1210  # Commands of libsndfile that soundfile lacks.
+_WAV_BYTES, _MAT_BYTES = 2**32 - 2**16, 2**31 - 2**16
+MOST_CLIPPED = 0.01
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What will be written."""
+
+    names: Sequence[str]
+    """One for each column."""
+    dtype: np.dtype[np.generic]
+    rate: float | None = None
+    frames: int | None = None
+    format: str | None = None
+    """Of raw PCM. Without it, standard output gets a table."""
+    subtype: str | None = None
+    """Of a sound file, by libsndfile's name."""
+
+
+class Limiter:
+    """Fits samples to a format whose range is ±1, and keeps count of what did not fit."""
+
+    def __init__(self) -> None:
+        self.peak, self.clipped, self.samples = 0.0, 0, 0
+
+    def watch(self, block: Samples) -> float:
+        peak = float(max(block.max(initial=0), -block.min(initial=0)))
+        self.peak, self.samples = max(self.peak, peak), self.samples + block.size
+        return peak
+
+    def limit(self, block: Samples) -> Samples:
+        if self.watch(block) <= 1:
+            return block
+        self.clipped += int(np.count_nonzero(np.abs(block) > 1))
+        return np.clip(block, -1, 1)
+
+    def quantise(self, block: Samples, bits: int) -> Samples:
+        scale = 2.0 ** (bits - 1)
+        levels = np.rint(np.multiply(self.limit(block), scale, dtype=float))
+        return np.minimum(levels, scale - 1, out=levels).astype("<i2" if bits <= 16 else "<i4")
+
+    def notes(self) -> list[str]:
+        if self.clipped:
+            return [
+                f"{self.clipped:,} output samples were clipped, with a peak of {self.peak:.3g}. "
+                "Floating point (.wav, .npy or --format f32) would keep them."
+            ]
+        if self.peak > 1:
+            return [
+                f"The output peaks at {self.peak:.3g}. The file keeps that, but a player will clip it at 1."
+            ]
+        return []
+
+
+@contextmanager
+def open_output(path: Path, shape: Shape, notes: list[str]) -> Iterator[Write]:
+    """Give a function that takes (n, columns) blocks. A file appears only when the block ends well."""
+    limiter = Limiter()
+    writer = _writer(path, shape, limiter)
+    with nullcontext(path) if path == STANDARD_STREAM else replacing(path) as place:
+        try:
+            with writer(place) as write:
+                yield write
+        except soundfile.LibsndfileError as error:
+            reason = f"{len(shape.names)} channels at {shape.rate:g} Hz: {error.error_string}"
+            raise InputError(f"cannot write {path} with {reason}") from None
+        if path != STANDARD_STREAM and limiter.clipped > MOST_CLIPPED * limiter.samples:
+            raise InputError(
+                f"{path} is not written: {limiter.clipped:,} of {limiter.samples:,} samples would clip, "
+                f"with a peak of {limiter.peak:.3g}. Write floating point: .wav, .npy or .csv"
+            )
+    notes += limiter.notes()
+
+
+def check_output(path: Path, shape: Shape) -> None:
+    """Refuse a name that cannot hold this signal."""
+    _writer(path, shape, Limiter())
+
+
+def _writer(path: Path, shape: Shape, limiter: Limiter) -> Callable[[Path], AbstractContextManager[Write]]:
+    suffix = path.suffix.lower()
+    is_stream = path == STANDARD_STREAM or path.is_char_device() or path.is_fifo()
+    container = _SOUND_NAMES.get(suffix[1:].upper(), suffix[1:].upper())
+    is_raw = suffix in RAW_SUFFIXES or (is_stream and shape.format)
+    is_sound = not is_raw and container in soundfile.available_formats()
+    if shape.subtype and not is_sound:
+        raise InputError(f"--subtype is for sound files, and {path} is not one")
+    if is_raw:
+        if not shape.format or (shape.dtype.kind == "c") != shape.format.startswith("c"):
+            fitting = [name for name in pcm.FORMATS if (shape.dtype.kind == "c") == name.startswith("c")]
+            raise InputError(f"for raw PCM in {path}, give --format {' or '.join(fitting)}")
+        return partial(_raw, np.dtype(pcm.FORMATS[shape.format]), limiter)
+    if suffix in _DELIMITERS or is_stream:
+        return partial(_table, _DELIMITERS.get(suffix, b","), shape)
+    if suffix in (".npy", ".mat"):
+        return partial(_npy if suffix == ".npy" else _mat, shape)
+    if not is_sound:
+        raise InputError(
+            f"cannot tell what to write to {path}: end the name in .wav, .flac, .csv, .npy, .mat or .raw"
+        )
+    if shape.dtype.kind == "c":
+        raise InputError(f"{path} cannot hold complex samples; write .npy, .mat or .csv")
+    if not shape.rate or not 1 <= shape.rate < 2**31:
+        raise InputError(f"{path} needs a sample rate of 1 Hz or more; give --rate, or write .csv or .npy")
+    return partial(_sound, container, _subtype(container, suffix, shape), shape, limiter)
+
+
+def _subtype(container: str, suffix: str, shape: Shape) -> str:
+    """The one asked for, else floating point, which cannot clip, else the finest that the container has."""
+    known = soundfile.available_subtypes(container)
+    if shape.subtype and shape.subtype.upper() not in known:
+        raise InputError(f"a {suffix} file has no subtype {shape.subtype}, only {', '.join(known)}")
+    wishes = (shape.subtype or "").upper(), "OPUS" * (suffix == ".opus"), "FLOAT", "PCM_24"
+    return next((wish for wish in wishes if wish in known), soundfile.default_subtype(container))
+
+
+def _binary(path: Path) -> AbstractContextManager[BinaryIO]:
+    return nullcontext(sys.stdout.buffer) if path == STANDARD_STREAM else path.open("wb")
+
+
+@contextmanager
+def _raw(dtype: np.dtype[np.generic], limiter: Limiter, path: Path) -> Iterator[Write]:
+    def write(block: Samples) -> None:
+        values = limiter.quantise(block, 8 * dtype.itemsize) if dtype.kind == "i" else block
+        file.write(np.ascontiguousarray(values, dtype).data)
+        file.flush()
+
+    with _binary(path) as file:
+        yield write
+
+
+@contextmanager
+def _table(delimiter: bytes, shape: Shape, path: Path) -> Iterator[Write]:
+    def write(block: Samples) -> None:
+        # orjson writes the shortest digits that read back exactly, ten times as fast as savetxt.
+        values = np.ascontiguousarray(block, complex if shape.dtype.kind == "c" else float).view(float)
+        rows = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2]
+        file.write(rows.replace(b"],[", b"\n").replace(b",", delimiter) + b"\n" * bool(rows))
+
+    parts = ("_real", "_imag") if shape.dtype.kind == "c" else ("",)
+    with _binary(path) as file:
+        file.write(delimiter.join(f"{name}{part}".encode() for name in shape.names for part in parts) + b"\n")
+        yield write
+        file.flush()
+
+
+@contextmanager
+def _npy(shape: Shape, path: Path) -> Iterator[Write]:
+    """NumPy leaves room in its header for the first dimension to grow, so it can be written again."""
+
+    def header(frames: int) -> int:
+        size = (frames, len(shape.names)) if len(shape.names) > 1 else (frames,)
+        fields = {"descr": shape.dtype.str, "fortran_order": False, "shape": size}
+        file.seek(0)
+        np.lib.format.write_array_header_1_0(file, fields)
+        return file.tell()
+
+    with path.open("wb") as file:
+        start = header(0)
+        yield lambda block: file.write(np.ascontiguousarray(block, shape.dtype).data)
+        header((file.tell() - start) // (shape.dtype.itemsize * len(shape.names)))
+
+
+@contextmanager
+def _mat(shape: Shape, path: Path) -> Iterator[Write]:
+    """One column vector for each name. The format needs the length first, so the samples wait on disk."""
+    from scipy.io import savemat
+
+    if (shape.frames or 0) * shape.dtype.itemsize > _MAT_BYTES:
+        raise InputError("a MAT file's variable holds at most 2 GB; write .npy or .wav")
+    with tempfile.TemporaryFile() as waiting:
+        yield lambda block: waiting.write(np.ascontiguousarray(block, shape.dtype).data)
+        waiting.seek(0)
+        columns = np.fromfile(waiting, shape.dtype).reshape(-1, len(shape.names)).T
+    rate = {"fs": float(shape.rate)} if shape.rate else {}
+    savemat(path, dict(zip(shape.names, columns, strict=True)) | rate, appendmat=False, oned_as="column")
+
+
+@contextmanager
+def _sound(container: str, subtype: str, shape: Shape, limiter: Limiter, path: Path) -> Iterator[Write]:
+    def write(block: Samples) -> None:
+        if bits := _BITS.get(subtype):  # libsndfile would truncate where it should round.
+            block = limiter.quantise(block, bits) << -bits % 16
+        elif subtype in ("FLOAT", "DOUBLE"):
+            block = block.astype(np.float32 if subtype == "FLOAT" else float, copy=False)
+            limiter.watch(block)
+        else:
+            block = limiter.limit(block)
+        step = 1 << (14 if container == "OGG" else 24)  # The Vorbis encoder takes its input on the stack.
+        for start in range(0, len(block), step):
+            sound.write(block[start : start + step])
+
+    channels = len(shape.names)
+    may_outgrow = (
+        shape.frames is None or shape.frames * channels * (8 if subtype == "DOUBLE" else 4) > _WAV_BYTES
+    )
+    container = "RF64" if container == "WAV" and may_outgrow else container
+    with soundfile.SoundFile(path, "w", round(shape.rate or 0), channels, subtype, format=container) as sound:
+        # The peak chunk holds the time of day, which would make equal results unequal files.
+        command, value = (_RF64_AUTO_DOWNGRADE, 1) if container == "RF64" else (_SET_ADD_PEAK_CHUNK, 0)
+        soundfile._snd.sf_command(sound._file, command, soundfile._ffi.NULL, value)
+        yield write

@@ -1,0 +1,173 @@
+"""A reference x and a desired signal d from one or two recordings, at one rate and of one length."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import soxr
+
+from momentap.errors import InputError
+from momentap_client.files.recording import Recording, Samples
+
+BLOCK = 1 << 18  # Values read at a time, over all channels.
+MAX_RATE_RATIO = 256
+
+
+@dataclass(frozen=True)
+class Signal:
+    """Some columns of a recording."""
+
+    recording: Recording
+    columns: Sequence[int]
+
+    def __post_init__(self) -> None:
+        for index in self.columns:
+            if problem := self.recording.columns[index].problem:
+                raise InputError(problem)
+        if self.frames == 0:
+            raise InputError(f"{self.recording.name} has no samples")
+
+    @property
+    def frames(self) -> int | None:
+        lengths = [self.recording.columns[index].frames for index in self.columns]
+        return min((length for length in lengths if length is not None), default=None)
+
+    @property
+    def label(self) -> str:
+        recording = self.recording
+        if len(recording.columns) == 1:
+            return recording.name
+        titles = [recording.title(index) for index in self.columns]
+        return (
+            f"{recording.name}, {', '.join(titles if len(titles) <= 6 else [*titles[:2], '…', titles[-1]])}"
+        )
+
+    def blocks(self, size: int) -> Iterator[Samples]:
+        return self.recording.checked_blocks(self.columns, size)
+
+
+class Pair:
+    """x is brought to the rate of d, and both are cut to their common length. x is None if there is none."""
+
+    def __init__(self, x: Signal | None, d: Signal, rate: float | None = None) -> None:
+        """`rate` is that of recordings which do not state one."""
+        self.x, self.d = x, d
+        self._signals = [signal for signal in (x, d) if signal]
+        self._notes: list[str] = []
+        self.inputs, self.outputs = len(x.columns) if x else 0, len(d.columns)
+        self.x_label, self.d_label = x.label if x else "", d.label
+        self.is_complex = any(s.recording.columns[i].is_complex for s in self._signals for i in s.columns)
+        self.is_sound = any(signal.recording.is_sound for signal in self._signals)
+        stated = [signal.recording.rate for signal in self._signals]
+        if rate and all(stated) and rate != stated[-1]:
+            raise InputError(f"--rate {rate:g} contradicts {d.recording.name}, which is at {stated[-1]:g} Hz")
+        self.rate = stated[-1] or rate or stated[0]
+        self.clock_rate = d.recording.clock_rate or self._signals[0].recording.clock_rate
+        self._ratio = self._find_ratio(x, rate) if x else 1.0
+        self.frames = self._find_length()
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know about how the files were read. Reading may add to it."""
+        found = (note for signal in self._signals for note in signal.recording.notes)
+        return list(dict.fromkeys([*found, *self._notes]))
+
+    @property
+    def is_pipe(self) -> bool:
+        """Whether it can be read only once."""
+        return any(signal.recording.is_pipe for signal in self._signals)
+
+    def blocks(self, advance: int = 0) -> Iterator[tuple[Samples, Samples]]:
+        """(x, d) from the start, with x taken `advance` samples early (or late, if negative)."""
+        size = max(BLOCK // (self.inputs + self.outputs), 1)
+        if self.x is None:
+            return ((d[:, :0], d) for d in self.d.blocks(size))
+        if self.x.recording is self.d.recording and not advance:
+            both = Signal(self.d.recording, [*self.x.columns, *self.d.columns])
+            return ((block[:, : self.inputs], block[:, self.inputs :]) for block in both.blocks(size))
+        x = self.x.blocks(max(int(size / max(self._ratio, 1)), 1))
+        if self._ratio != 1:
+            x = _resampled(x, self._ratio)
+        return self._in_step(_shifted(x, advance, self.inputs) if advance else x, self.d.blocks(size))
+
+    def read(self, limit: int | None = None, advance: int = 0) -> tuple[Samples, Samples]:
+        """The first `limit` samples, or all, in double precision."""
+        parts, count = [], 0
+        for part in self.blocks(advance):
+            parts.append(part)
+            count += len(part[1])
+            if limit is not None and count >= limit:
+                break
+        if not parts:
+            raise InputError(f"{self.d.recording.name} has no samples")
+        dtype = complex if self.is_complex else float
+        x, d = (np.concatenate(blocks, dtype=dtype)[:limit] for blocks in zip(*parts, strict=True))
+        return x, d
+
+    def _find_ratio(self, x: Signal, rate: float | None) -> float:
+        """Samples of d to each of x."""
+        source, target = (signal.recording.rate or rate for signal in self._signals)
+        if not (source and target):
+            source, target = (s.recording.rate or s.recording.clock_rate for s in self._signals)
+            if not (source and target) or abs(source / target - 1) < 0.01:  # Time columns are rounded.
+                return 1.0
+        if not 1 / MAX_RATE_RATIO <= target / source <= MAX_RATE_RATIO:
+            raise InputError(f"x at {source:g} Hz and d at {target:g} Hz are too far apart to resample")
+        if source != target:
+            self._notes.append(
+                f"{x.recording.name} is resampled from {source:g} Hz to {target:g} Hz, the rate of d."
+            )
+        return target / source
+
+    def _find_length(self) -> int | None:
+        if self.x is None:
+            return self.d.frames
+        if self.x.frames is None or self.d.frames is None:
+            return None
+        x_frames = int(self.x.frames * self._ratio + 0.5)
+        common = min(x_frames, self.d.frames)
+        if x_frames != self.d.frames:
+            if doubt := (self.x if x_frames < self.d.frames else self.d).recording.doubt:
+                raise InputError(f"{doubt}, and the other signal is longer, so a sample seems to be missing")
+            self._notes.append(
+                f"The lengths differ: x has {x_frames} samples and d has {self.d.frames}. "
+                f"The common length, {common}, is used."
+            )
+        return common
+
+    def _in_step(self, xs: Iterator[Samples], ds: Iterator[Samples]) -> Iterator[tuple[Samples, Samples]]:
+        x: Samples | None = np.empty(0)
+        d: Samples | None = np.empty(0)
+        position = 0
+        while x is not None and d is not None:
+            if count := min(len(x), len(d)):
+                yield x[:count], d[:count]
+                position += count
+            x = x[count:] if count < len(x) else next(xs, None)
+            d = d[count:] if count < len(d) else next(ds, None)
+        if self.frames is None and (x is not None or d is not None):
+            self._notes.append(f"The lengths differ. The common length, {position}, is used.")
+
+
+def _resampled(blocks: Iterable[Samples], ratio: float) -> Iterator[Samples]:
+    """soxr takes out its own delay, so the result stays in time with the other signal."""
+    stream = None
+    for block in blocks:
+        dtype = np.dtype(complex if np.iscomplexobj(block) else float)
+        parts = np.ascontiguousarray(block, dtype).view(float)
+        stream = stream or soxr.ResampleStream(1, ratio, parts.shape[1], "float64", "VHQ")
+        yield stream.resample_chunk(parts).view(dtype)
+    if stream:
+        yield stream.resample_chunk(parts[:0], last=True).view(dtype)
+
+
+def _shifted(blocks: Iterable[Samples], advance: int, width: int) -> Iterator[Samples]:
+    """Move a signal earlier or later, filling with silence."""
+    silence = [np.zeros((abs(advance), width))]
+    skip, held = max(advance, 0), np.zeros((0, width))
+    for block in itertools.chain(blocks, silence) if skip else itertools.chain(silence, blocks):
+        if advance < 0:  # Hold back the end, so that the length stays the same.
+            block, held = np.split(np.concatenate([held, block]), [advance])
+        yield block[skip:]
+        skip = max(skip - len(block), 0)

@@ -1,0 +1,83 @@
+"""What every kind of input file looks like once it is open: named columns that are read in blocks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from momentap.errors import InputError
+
+Samples = NDArray[Any]
+
+
+@dataclass
+class Column:
+    """One channel of a sound file, column of a table or vector of an array file."""
+
+    frames: int | None
+    """Its length; unknown for a pipe."""
+    name: str = ""
+    aliases: tuple[str, ...] = ()
+    """Other names that choose it, which it may share: its matrix, or other rows of the header."""
+    role: Literal["signal", "time", "other"] = "signal"
+    """Only signals are used without being asked for."""
+    is_complex: bool = False
+    problem: str | None = None
+    """Why it cannot be used. That is an error only if it is chosen."""
+
+
+@dataclass
+class Recording(ABC):
+    """An open input file."""
+
+    name: str
+    columns: list[Column]
+    rate: float | None = None
+    clock_rate: float | None = None
+    """The rate that a time column suggests. Only what cannot do without a rate relies on it."""
+    is_sound: bool = False
+    is_pipe: bool = False
+    is_single_precision: bool = False
+    """Whether float32 holds its samples exactly."""
+    doubt: str | None = None
+    """An empty line in a single column: a missing sample, unless the other signal's length says otherwise."""
+    notes: list[str] = field(default_factory=list)
+    """Whatever the reader decided or left out."""
+
+    @abstractmethod
+    def blocks(self, columns: Sequence[int], size: int) -> Iterator[Samples]:
+        """The chosen columns from the start, as floating-point arrays of at most `size` rows."""
+
+    def title(self, column: int) -> str:
+        """How messages refer to a column."""
+        name = self.columns[column].name
+        return f"{'channel' if self.is_sound else 'column'} {column + 1}" + (f" ({name})" if name else "")
+
+    def checked_blocks(self, columns: Sequence[int], size: int) -> Iterator[Samples]:
+        """`blocks`, with NaN and infinity refused by their place in the file."""
+        position = 0
+        for block in self.blocks(columns, size):
+            if not np.isfinite(block).all():
+                row, column = np.argwhere(~np.isfinite(block))[0]
+                raise InputError(
+                    f"{self.name}: {self.title(columns[column])} is {block[row, column]} at sample "
+                    f"{position + row + 1} (counting from 1); samples must be finite"
+                )
+            position += len(block)
+            yield block
+
+
+def take(block: Samples, columns: Sequence[int]) -> Samples:
+    """These columns of a block; a view if they are neighbours, as they mostly are."""
+    first = columns[0] if columns else 0
+    if list(columns) == list(range(first, first + len(columns))):
+        return block[:, first : first + len(columns)]
+    return block[:, list(columns)]
+
+
+def lies_in_rows(rows: int, columns: int) -> bool:
+    """Whether a matrix is so wide that its signals must be its rows."""
+    return columns > max(rows, 8) or (rows == 1 and columns > 2)
