@@ -1,0 +1,107 @@
+"""Compiling with numba, with a disk cache that cannot go stale.
+
+numba's cache watches only the file that holds the cached function. Here the cache entry is named after a hash
+of every source file and constant that the function can reach, so an edit to a helper elsewhere recompiles it.
+"""
+
+import threading
+import zlib
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Full fastmath would delete the checks for NaN.
+_FAST = {"reassoc", "contract", "nsz"}
+_registered: set[FunctionType] = set()
+_registering = threading.Lock()
+
+
+def inline(function: Function) -> Function:
+    """Mark a helper of compiled code. It takes its caller's floating-point flags.
+
+    Plain functions of this package that a kernel reaches are marked on sight, so rules need not import numba.
+    """
+    with _registering:
+        if function not in _registered:
+            register_jitable(forceinline=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+            _registered.add(cast(FunctionType, function))
+    return function
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, for Python to call. Sums may be reordered so that loops vectorise."""
+    _name_after_sources(function)
+    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy")(function))
+
+
+def routine(function: Callable[[int, int, int, int], int], *, reorder: bool = False) -> Any:
+    """Compile now, for compiled code to call through `vectors.call(routine.address, ...)`.
+
+    Calling by address lets one driver serve every rule, instead of being compiled again for each.
+    The four integers are the address of a plan and three arguments. Keep the result alive while it is in use.
+    """
+    _name_after_sources(function)
+    flags = _FAST if reorder else False
+    return numba.cfunc(_SIGNATURE, cache=True, fastmath=flags, error_model="numpy")(function)
+
+
+def entry(function: Callable[[int, int, int, int], int]) -> Callable[[int, int, int, int], int]:
+    """Compile a routine for Python to call, at the lowest cost a call."""
+    _name_after_sources(function)
+    compiled = numba.njit(_SIGNATURE, cache=True, nogil=True, error_model="numpy")(function)
+    return cast(Callable[[int, int, int, int], int], compiled)
+
+
+_SIGNATURE = numba.int64(numba.int64, numba.int64, numba.int64, numba.int64)
+
+
+def _name_after_sources(function: Any) -> None:
+    facts = "\n".join(_reach(function, {function}))
+    function.__qualname__ = f"{function.__name__}_{zlib.crc32(facts.encode()):08x}"
+
+
+def _reach(function: FunctionType, seen: set[Any]) -> Iterator[str]:
+    """Describe the source and the constants that a function depends on."""
+    yield f"{function.__name__} {_checksum(function.__code__.co_filename)}"
+    values = [cell.cell_contents for cell in function.__closure__ or ()]
+    names = list(_names(function.__code__))
+    values += [function.__globals__[name] for name in names if name in function.__globals__]
+    modules = [vars(value) for value in values if isinstance(value, ModuleType) and _is_ours(value.__name__)]
+    values += [module[name] for module in modules for name in names if name in module]
+    for value in values:
+        # Dispatchers and intrinsics both keep their Python function in __wrapped__.
+        source = getattr(value, "__wrapped__", value)
+        if isinstance(source, FunctionType) and _is_ours(source.__module__):
+            if source not in seen:
+                seen.add(source)
+                if source is value:
+                    inline(source)
+                yield from _reach(source, seen)
+        elif isinstance(value, np.ndarray):
+            yield value.tobytes().hex()
+        elif isinstance(value, int | float | complex | str | tuple | np.dtype | np.generic | type):
+            yield repr(value)
+
+
+def _is_ours(module: str) -> bool:
+    return module.startswith("momentap.")
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
+
+
+@cache
+def _checksum(path: str) -> int:
+    return zlib.crc32(Path(path).read_bytes())

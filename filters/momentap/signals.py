@@ -1,0 +1,105 @@
+"""Checking the samples that a caller gives."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from momentap.errors import InputError
+
+if TYPE_CHECKING:
+    from momentap.config import Config
+
+
+def sample_limit(dtype: Any) -> float:
+    """The largest sample accepted. It leaves room to square and sum samples without overflow."""
+    return 1e12 if np.dtype(dtype).char in "fF" else 1e50
+
+
+def check(config: "Config", x: Any, d: Any = None) -> tuple[np.ndarray, np.ndarray]:
+    """Return x as (n, x_channels) and d as (n, outputs), or raise InputError."""
+    x, d, _ = arrange(config, x, d)
+    check_values(config, x, d)
+    return x, d
+
+
+def arrange(config: "Config", x: Any, d: Any) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:
+    """Check all but the values. Also return the shape of d as given, which y and e take."""
+    if not config.x_channels:
+        if d is not None and x is not None and np.size(x):
+            raise InputError("this filter makes its own reference: give it one signal, process(d)")
+        d = numbers(config, "d", x if d is None else d)
+        columns = _columns("d", d, config.outputs, "outputs")
+        return np.empty((len(columns), 0)), columns, d.shape
+    if d is None:
+        raise InputError("d is missing: this filter takes a reference and a desired signal, process(x, d)")
+    x, d = numbers(config, "x", x), numbers(config, "d", d)
+    rows, columns = _columns("x", x, config.inputs, "inputs"), _columns("d", d, config.outputs, "outputs")
+    if len(rows) != len(columns):
+        raise InputError(f"x and d differ in length: x has {len(rows)} samples and d has {len(columns)}")
+    return rows, columns, d.shape if d.size else (0, config.outputs)[: 1 + (config.outputs > 1)]
+
+
+def check_values(config: "Config", x: np.ndarray, d: np.ndarray) -> None:
+    """Raise InputError for the first sample that is NaN, infinite or past the limit."""
+    check_finite(config, "x", x)
+    check_finite(config, "d", d)
+
+
+def check_finite(config: "Config", name: str, signal: np.ndarray) -> None:
+    """`check_values` for one two-dimensional array."""
+    limit = sample_limit(config.dtype)
+    if not signal.size or (signal.size < 4096 and signal.dtype.kind in "fc" and _is_small(signal, limit)):
+        return
+    sizes = np.abs(signal) if signal.dtype.kind == "c" else signal
+    if float(sizes.max()) <= limit and float(sizes.min()) >= -limit:
+        return
+    row, column = np.argwhere(~(np.abs(sizes, dtype=np.longdouble) <= limit))[0]
+    place, value = (
+        f"{name}[{row}, {column}]" if signal.shape[1] > 1 else f"{name}[{row}]",
+        signal[row, column],
+    )
+    if np.isfinite(value):
+        raise InputError(f"{place} is {value:g}, past the limit of {limit:g} for {config.dtype}")
+    raise InputError(f"{place} is {'NaN' if np.isnan(value) else 'infinite'}: samples must be finite")
+
+
+def _is_small(signal: np.ndarray, limit: float) -> bool:
+    """A quick test that passes nearly every short frame."""
+    return float(np.vdot(signal, signal).real) <= limit * limit
+
+
+def numbers(config: "Config", name: str, given: Any) -> np.ndarray:
+    """Whatever was given, as an array of a kind that the filter can take."""
+    if type(given) is not np.ndarray and np.ma.is_masked(given):
+        raise InputError(f"{name} has masked samples: fill them or leave them out")
+    try:
+        signal = np.asarray(given)
+    except ValueError:
+        raise InputError(f"{name} has rows of unequal length") from None
+    kind = signal.dtype.kind
+    if kind == "c" and not config.is_complex:
+        raise InputError(
+            f'{name} is complex, but the filter is {config.dtype}: make it with dtype="complex128"'
+        )
+    if kind not in "fiubc":
+        raise InputError(f"{name} should be numbers, not {'text' if kind in 'US' else 'other objects'}")
+    return signal
+
+
+def _columns(name: str, signal: np.ndarray, count: int, setting: str) -> np.ndarray:
+    if signal.ndim == 2 and signal.shape[1] == count:
+        return signal
+    if signal.ndim < 2 and (count == 1 or signal.size in (0, count)):
+        return signal.reshape(-1, count)
+    expected = "(n,)" if count == 1 else f"(n, {count})"
+    advice = ""
+    if signal.ndim == 2:
+        flipped = signal.shape[0] == count
+        advice = (
+            ": transpose it"
+            if flipped
+            else f": pick channels, or make the filter with {setting}={signal.shape[1]}"
+        )
+    raise InputError(
+        f"{name} has shape {signal.shape}, but with {setting}={count} it should be {expected}{advice}"
+    )
