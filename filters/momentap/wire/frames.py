@@ -32,7 +32,7 @@ class Layout:
         self.x_channels, self.outputs = config.x_channels, config.outputs
         self.complex = config.dtype.startswith("complex")
         self.clipped = 0
-        """How many s16 values have been saturated while packing."""
+        """How many values have been saturated while packing."""
         self._pcm = format == "s16"
         # PCM is scaled in double precision, where the division is exact.
         self._dtype = np.dtype((_COMPLEX if self.complex else _REAL)["f64" if self._pcm else format])
@@ -41,14 +41,20 @@ class Layout:
         """The size of one sample of every channel of a request."""
 
     def pack_request(self, x: Array | None, d: Array) -> bytes:
-        return self._pack(x if self.x_channels else None, self.x_channels, d)
+        try:
+            return self._pack(x if self.x_channels else None, self.x_channels, d)
+        except FloatingPointError:
+            raise InputError(f"a sample is too large for the format {self.format}") from None
 
     def unpack_request(self, frame: bytes) -> tuple[Array | None, Array]:
         """(x, d) as views of the frame; x is None for a filter with no reference."""
         return self._unpack(frame, self.x_channels)
 
     def pack_answer(self, y: Array, e: Array) -> bytes:
-        return self._pack(y, self.outputs, e) if self.output == "ye" else self._pack(None, 0, e)
+        try:
+            return self._pack(y, self.outputs, e) if self.output == "ye" else self._pack(None, 0, e)
+        except FloatingPointError:
+            return self.pack_answer(self._saturated(y), self._saturated(e))
 
     def unpack_answer(self, frame: bytes) -> tuple[Array | None, Array]:
         """(y, e) as views of the frame; y is None with output="e"."""
@@ -73,6 +79,13 @@ class Layout:
             return first, values[left::channels]
         return first, values.reshape(-1, channels)[:, left:]
 
+    def _saturated(self, signal: Array) -> Array:
+        """A float64 filter can answer past the range of f32, and infinity must not leave it."""
+        parts, largest = np.ascontiguousarray(signal).view(np.float64), float(np.finfo(np.float32).max)
+        self.clipped += int(np.count_nonzero(np.abs(parts) > largest))
+        return parts.clip(-largest, largest).view(signal.dtype)
+
+    @np.errstate(over="raise")
     def _pack(self, first: Array | None, left: int, second: Array) -> bytes:
         table = np.empty((len(second), left + self.outputs), self._dtype)
         if first is not None:
@@ -80,7 +93,7 @@ class Layout:
         table[:, left if second.ndim == 1 else slice(left, None)] = second
         if not self._pcm:
             return table.tobytes()
-        levels = np.rint(table.view("<f8") * _FULL_SCALE)
-        saturated = np.minimum(np.maximum(levels, -_FULL_SCALE), _FULL_SCALE - 1)
+        levels: Array = np.rint(table.view("<f8") * _FULL_SCALE)
+        saturated: Array = np.minimum(np.maximum(levels, -_FULL_SCALE), _FULL_SCALE - 1)
         self.clipped += int(np.count_nonzero(saturated != levels))
         return saturated.astype("<i2").tobytes()

@@ -1,0 +1,61 @@
+"""The limits, as checks that refuse before any work is done."""
+
+import re
+
+from momentap.config import Config
+from momentap.wire import ServiceError
+from momentap_service.settings import Limits
+
+NAME = "^[A-Za-z0-9_][A-Za-z0-9_.-]*$"
+
+JSON_BYTES_A_VALUE = 8
+"""Parsed, a value takes this much or more, however short its text."""
+
+
+def refusal(code: str, what: str, setting: str, limits: Limits) -> ServiceError:
+    limit = getattr(limits, setting)
+    return ServiceError(code, f"{what}; the limit is {limit:,} (MOMENTAP_{setting.upper()})", limit=limit)
+
+
+def check_name(name: str, limits: Limits) -> None:
+    if len(name) > limits.max_name_length:
+        raise refusal("invalid_name", f"the name has {len(name)} characters", "max_name_length", limits)
+    if not re.fullmatch(NAME, name):
+        raise ServiceError(
+            "invalid_name", "a name is letters, digits, '_', '-' and '.', and does not start with '.' or '-'"
+        )
+
+
+def footprint(config: Config) -> int:
+    """The memory of a filter and of the draft or snapshots that go with it."""
+    return 2 * config.nbytes
+
+
+def check_config(config: Config, limits: Limits) -> None:
+    weights = config.taps * config.inputs * config.outputs
+    if weights > limits.max_taps:
+        raise refusal("filter_too_large", f"the filter has {weights:,} taps in all", "max_taps", limits)
+    if footprint(config) > limits.max_memory_bytes:
+        what = f"the filter needs {footprint(config):,} bytes"
+        raise refusal("filter_too_large", what, "max_memory_bytes", limits)
+    if config.work > limits.max_work:
+        raise refusal("filter_too_large", f"one sample takes {config.work:,} multiply-adds", "max_work", limits)
+
+
+def check_work(config: Config, samples: int, limits: Limits) -> None:
+    if samples * config.work > limits.max_work:
+        what = (
+            f"send at most {limits.max_work // config.work:,} samples at a time: "
+            f"these {samples:,} take {samples * config.work:,} multiply-adds"
+        )
+        raise refusal("too_much_work", what, "max_work", limits)
+
+
+def check_json(text: bytes, limits: Limits) -> None:
+    """Short text such as `0,0,0` swells when parsed, so it is charged as the binary frame would be."""
+    if 2 * len(text) * JSON_BYTES_A_VALUE <= limits.max_message_bytes:
+        return
+    values = text.count(b",") + text.count(b"[") + text.count(b"{")
+    if values * JSON_BYTES_A_VALUE > limits.max_message_bytes:
+        what = f"about {values:,} JSON values count as {values * JSON_BYTES_A_VALUE:,} bytes"
+        raise refusal("too_large", what, "max_message_bytes", limits)

@@ -1,0 +1,64 @@
+"""Reports for any number of viewers, each computed once, from a copy, off the event loop."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Any
+
+from momentap.filter import Filter
+from momentap_service.registry import Registry
+
+MAX_CACHED = 4096
+SHARE = 0.05
+"""The most of one core that following one filter's reports may take."""
+
+
+@dataclass
+class _Entry:
+    state: tuple[str, int]
+    started: float
+    task: asyncio.Task[tuple[dict[str, Any], float]]
+
+
+class Reports:
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+        self._cache: OrderedDict[tuple[str, int], _Entry] = OrderedDict()
+
+    async def current(self, name: str, output: int) -> dict[str, Any]:
+        return (await asyncio.shield((await self._entry(name, output, max_age=0)).task))[0]
+
+    async def follow(
+        self, name: str, output: int, interval: float, share: float = SHARE
+    ) -> AsyncIterator[dict[str, Any] | None]:
+        """A report now, and then at each interval a new one, or None if the filter has not changed."""
+        last, pause = None, 0.0
+        while True:
+            entry = await self._entry(name, output, max_age=pause)
+            report, cost = await asyncio.shield(entry.task)
+            yield report if entry.state != last else None
+            last, pause = entry.state, max(interval, cost / share)
+            await asyncio.sleep(pause)
+
+    async def _entry(self, name: str, output: int, max_age: float) -> _Entry:
+        meta, _ = await self._registry.meta(name)
+        key, state, now = (name, output), (meta.epoch, meta.version), time.monotonic()
+        entry = self._cache.get(key)
+        if entry and (entry.state == state or (entry.state[0] == meta.epoch and now - entry.started < max_age)):
+            return entry
+
+        def compute(filter: Filter) -> tuple[dict[str, Any], float]:
+            started = time.thread_time()
+            return filter.report(output).model_dump(mode="json"), time.thread_time() - started
+
+        def forget_a_failure(task: asyncio.Task[Any]) -> None:
+            if task.cancelled() or task.exception():
+                self._cache.pop(key, None)
+
+        self._cache[key] = entry = _Entry(state, now, asyncio.create_task(self._registry.inspect(name, compute)))
+        entry.task.add_done_callback(forget_a_failure)
+        if len(self._cache) > MAX_CACHED:
+            self._cache.popitem(last=False)
+        return entry

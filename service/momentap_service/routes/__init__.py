@@ -1,0 +1,1 @@
+"""The service's calls, one file for each group."""

@@ -1,0 +1,99 @@
+"""Creating, listing, retuning and deleting filters."""
+
+import logging
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from momentap.config import Config
+from momentap.filter import Filter
+from momentap.wire import ServiceError
+from momentap_service import limits, requests
+from momentap_service.meta import Meta
+from momentap_service.registry import ANY_WRITER, NO_WRITER
+from momentap_service.routes.exchange import (
+    Name,
+    TheService,
+    describe,
+    documented_body,
+    json_response,
+    small_json,
+)
+from momentap_service.schemas import EpochQuery, FilterInfo, Page
+from momentap_service.timeline import Timeline
+
+log = logging.getLogger("momentap")
+router = APIRouter(prefix="/v1/filters", tags=["Filters"])
+
+
+@router.get("", response_model=Page)
+async def list_filters(
+    service: TheService,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    after: Annotated[str, Query(description="The `next` of the page before.", max_length=4096)] = "",
+) -> Response:
+    """A page of filters, in the order of their names."""
+    return json_response(await service.registry.page(after, limit))
+
+
+@router.put(
+    "/{name}",
+    response_model=FilterInfo,
+    responses={201: {"model": FilterInfo, "description": "Created"}},
+    openapi_extra=documented_body("NewFilter"),
+)
+async def create_filter(name: Name, request: Request, service: TheService) -> Response:
+    """Create a filter. Repeating the configuration that it was created with changes nothing."""
+    config, registry = Config.parse(await small_json(request, service)), service.registry
+    try:
+        meta, streaming = await registry.meta(name, verify=True)
+    except ServiceError as error:
+        if error.code != "not_found":
+            raise
+        limits.check_config(config, service.settings)
+        async with registry.own(name, NO_WRITER) as slot:
+            if slot.is_empty:
+                await registry.install(slot, config, lambda: Timeline.begin(Filter.from_config(config)))
+                log.info("%s: created, %s with %d taps", name, config.rule.name, config.taps)
+                return describe(slot, 201)
+            meta, streaming = slot.timeline.meta(), slot.writer is not None
+    _check_same(meta, config)
+    return json_response(meta.describe(name, streaming))
+
+
+def _check_same(meta: Meta, config: Config) -> None:
+    created = Config.parse(meta.created)
+    if differing := [field for field, value in config if value != getattr(created, field)]:
+        detail = f"this name was created with another {' and '.join(differing)}: delete it, or use a new name"
+        raise ServiceError("config_conflict", detail, created=meta.created)
+
+
+@router.get("/{name}", response_model=FilterInfo)
+async def get_filter(name: Name, service: TheService) -> Response:
+    """The current configuration and position."""
+    meta, streaming = await service.registry.meta(name, verify=True)
+    return json_response(meta.describe(name, streaming))
+
+
+@router.patch("/{name}", response_model=FilterInfo, openapi_extra=documented_body("Retune"))
+async def retune(name: Name, query: Annotated[EpochQuery, Query()], request: Request, service: TheService) -> Response:
+    """Change the rule's parameters, between two frames. `position` is where the change took effect."""
+    message = await small_json(request, service)
+    async with service.registry.own(name, ANY_WRITER) as slot:
+        slot.timeline.expect(query.epoch)
+        position = await requests.retune(slot, message, service.settings)
+        if slot.writer:
+            slot.writer.notify("retuned", position=position, config=slot.timeline.config)
+        slot.announce()
+        log.info("%s: retuned at position %d", name, position)
+        return describe(slot, position=position)
+
+
+@router.delete("/{name}", status_code=204)
+async def delete_filter(name: Name, query: Annotated[EpochQuery, Query()], service: TheService) -> None:
+    """Remove a filter, and close its stream."""
+    async with service.registry.own(name, ANY_WRITER) as slot:
+        if slot.current:
+            slot.current.expect(query.epoch)
+        await slot.delete()
+        log.info("%s: deleted", name)

@@ -1,0 +1,114 @@
+"""A filter's state: weights, snapshots and starting over."""
+
+import logging
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+
+from momentap import snapshot, wire
+from momentap.config import Config
+from momentap.filter import Filter
+from momentap_service import limits, requests
+from momentap_service.registry import ANY_WRITER
+from momentap_service.routes.exchange import (
+    BINARY,
+    BINARY_CONTENT,
+    Name,
+    TheService,
+    body,
+    describe,
+    documented_body,
+    json_response,
+    sole_writer,
+)
+from momentap_service.schemas import EpochQuery, FilterInfo, RestartQuery, TrueWeights, Weights
+from momentap_service.slot import Slot
+from momentap_service.timeline import Timeline
+from momentap_service.workers import run
+
+log = logging.getLogger("momentap")
+router = APIRouter(prefix="/v1/filters/{name}", tags=["State"])
+
+
+@router.get("/weights", response_model=Weights)
+async def get_weights(name: Name, service: TheService) -> Response:
+    """The impulse response, newest tap first."""
+
+    def look(filter: Filter) -> Response:
+        return json_response({"weights": wire.to_json(filter.weights), "position": filter.position})
+
+    return await service.registry.inspect(name, look)
+
+
+@router.put("/true-weights", response_model=FilterInfo, openapi_extra=documented_body("TrueWeights"))
+async def set_true_weights(
+    name: Name, query: Annotated[EpochQuery, Query()], request: Request, service: TheService
+) -> Response:
+    """Tell the monitor the true system, in a simulation, so that it measures against it."""
+    async with body(request, service) as text, service.registry.own(name, ANY_WRITER) as slot:
+        slot.timeline.expect(query.epoch)
+
+        def edit(draft: Timeline) -> None:
+            weights = TrueWeights.parse(requests.parse_json(text, service.settings)).weights
+            draft.filter.true_weights = None if weights is None else wire.from_json(weights, "weights")
+
+        await slot.change(edit)
+        slot.announce()
+        return describe(slot)
+
+
+@router.get("/snapshot", response_class=Response, responses={200: {"content": BINARY_CONTENT}})
+async def get_snapshot(name: Name, service: TheService) -> Response:
+    """The bytes of `Filter.snapshot`, from which the filter continues exactly."""
+    return Response(await service.registry.inspect(name, Filter.snapshot), media_type=BINARY)
+
+
+@router.put(
+    "/snapshot",
+    response_model=FilterInfo,
+    responses={201: {"model": FilterInfo, "description": "Created"}},
+    openapi_extra=documented_body(binary=True),
+)
+async def put_snapshot(
+    name: Name, query: Annotated[RestartQuery, Query()], request: Request, service: TheService
+) -> Response:
+    """Create or replace a filter from a snapshot. This starts a new epoch."""
+    async with body(request, service, "max_snapshot_bytes") as stored:
+        config = (await run(lambda: snapshot.peek(stored))).config
+        limits.check_config(config, service.settings)
+        async with sole_writer(service, name, query) as slot:
+            status = 201 if slot.is_empty else 200
+            if not _is_repeat(slot, query):
+                created = _created(slot, config)
+                await service.registry.install(
+                    slot, config, lambda: Timeline.begin(Filter.restore(stored), query.new_epoch, created)
+                )
+                log.info("%s: restored from a snapshot", name)
+    return describe(slot, status)
+
+
+@router.post("/reset", response_model=FilterInfo)
+async def reset(name: Name, query: Annotated[RestartQuery, Query()], service: TheService) -> Response:
+    """Start over with the current configuration, in a new epoch."""
+    async with sole_writer(service, name, query) as slot:
+        if not _is_repeat(slot, query):
+            await slot.change(lambda draft: draft.reset(query.new_epoch))
+            log.info("%s: reset", name)
+    return describe(slot)
+
+
+def _is_repeat(slot: Slot, query: RestartQuery) -> bool:
+    if slot.current and slot.current.epoch == query.new_epoch:
+        return True
+    if query.epoch:
+        slot.timeline.expect(query.epoch)
+    return False
+
+
+def _created(slot: Slot, config: Config) -> dict[str, Any] | None:
+    """A snapshot of the same filter, however retuned, leaves its creating PUT repeatable."""
+    if slot.current is None:
+        return None
+    old = slot.current.filter.config
+    same = all(value == getattr(old, field) for field, value in config if field != "rule")
+    return slot.current.created if same and config.rule.name == old.rule.name else None

@@ -1,0 +1,129 @@
+"""The shapes of requests and answers, for checking them and for the OpenAPI schema."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AliasChoices, BaseModel, Field, StrictBool, StrictInt, WithJsonSchema
+
+from momentap.config import Config
+from momentap.model import Settings as Checked
+from momentap.wire import CODES, Format, Output
+
+Label = Annotated[str, Field(pattern="^[A-Za-z0-9_-]{1,64}$")]
+Position = Annotated[int, Field(ge=0, le=2**62)]
+StrictPosition = Annotated[StrictInt, Field(ge=0, le=2**62)]
+
+_NUMBERS: Any = {"type": "number"}
+for _ in range(3):
+    _NUMBERS = {"anyOf": [{"type": "number"}, {"type": "array", "items": _NUMBERS}]}
+_COMPLEX = {"type": "object", "properties": {"re": _NUMBERS, "im": _NUMBERS}, "required": ["re", "im"]}
+# The wire module checks arrays, far faster than a model could.
+JsonArray = Annotated[Any, WithJsonSchema({"anyOf": [*_NUMBERS["anyOf"], _COMPLEX]})]
+
+
+# Queries
+
+
+class EpochQuery(Checked):
+    epoch: Label | None = Field(None, description="Refuse unless the filter is in this epoch.")
+
+
+class WriteQuery(EpochQuery):
+    force: bool = Field(False, description="Close the stream that is writing to the filter, if there is one.")
+
+
+class RestartQuery(WriteQuery):
+    new_epoch: Label | None = Field(None, description="A random name for the new epoch makes a retry safe.")
+
+
+class FrameQuery(WriteQuery):
+    format: Format = Field("f32", description="The type of a binary frame's values.")
+    output: Output = Field("ye", description="Whether to answer with y and e, or e alone.")
+
+
+class ProcessQuery(FrameQuery):
+    adapt: bool = Field(True, description="False holds the weights.")
+    position: Position | None = Field(None, description="That of the first sample; makes a retry safe.")
+
+
+class StreamQuery(FrameQuery):
+    report: float = Field(1, ge=0)
+    halt: bool = False
+    session: Label | None = None
+    received: Position | None = None
+
+
+# Bodies and stream messages
+
+
+class Samples(Checked):
+    x: JsonArray = Field(None, description="The reference: numbers, or rows of one number for each input.")
+    d: JsonArray = Field(None, description="The signal to match.")
+    adapt: StrictBool | None = Field(None, description="False holds the weights.")
+    position: StrictPosition | None = Field(None, description="That of the first sample; makes a retry safe.")
+    epoch: Label | None = Field(None, description="Refuse unless the filter is in this epoch.")
+
+
+class TrueWeights(Checked):
+    weights: JsonArray | None = Field(description="Shaped like the filter's weights; null forgets them.")
+
+
+class Adapt(Checked):
+    on: StrictBool = Field(validation_alias=AliasChoices("on", "adapt"))
+
+
+class Reset(Checked):
+    new_epoch: Label | None = None
+
+
+class Ack(Checked):
+    position: StrictPosition
+
+
+class Bare(Checked):
+    """A message that is only its type."""
+
+
+# Answers
+
+
+class FilterInfo(BaseModel):
+    name: str
+    config: Config
+    position: int = Field(description="Samples taken so far.")
+    epoch: str = Field(description="Changes whenever positions are reused.")
+    latency: int = Field(description="Samples by which y and e lag.")
+    x_channels: int = Field(description="Channels of x in a frame.")
+    streaming: bool = Field(description="Whether a writer is attached.")
+
+
+class Page(BaseModel):
+    filters: list[FilterInfo]
+    damaged: list[str] = Field(description="Names on this page whose stored description cannot be read.")
+    next: str | None = Field(description="Pass this as `after` for the next page.")
+    total: int
+
+
+class Processed(BaseModel):
+    y: JsonArray = None
+    e: JsonArray
+    position: int = Field(description="After the last sample.")
+    epoch: str
+
+
+class Weights(BaseModel):
+    weights: JsonArray
+    position: int
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+
+
+class Problem(BaseModel, extra="allow"):
+    """An RFC 9457 problem document."""
+
+    title: str
+    status: int
+    code: str = Field(json_schema_extra={"enum": [*CODES]})
+    detail: str
+    retryable: bool

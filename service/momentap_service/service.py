@@ -1,0 +1,64 @@
+"""The parts of one running server, and the chores that keep them in order."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+
+from momentap.wire import ServiceError
+from momentap_service.metrics import Metrics
+from momentap_service.registry import Registry
+from momentap_service.reports import Reports
+from momentap_service.settings import Limits, Settings
+from momentap_service.storage import Storage
+from momentap_service.stores.base import Store
+from momentap_service.workers import log, spawn
+
+RENEW_SECONDS = 0.1
+"""A renewal also collects other replicas' requests, so this is how long a hand-over takes."""
+
+
+class Service:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self.settings = settings
+        self.limits = settings.model_dump(include=set(Limits.model_fields))
+        self.metrics = Metrics()
+        self.storage = Storage(store, self.metrics)
+        self.registry = Registry(settings, self.storage)
+        self.reports = Reports(self.registry)
+        self.streams = self.viewers = 0
+        self.stopping = asyncio.Event()
+        self.saved_everything = True
+
+        gauge, registry = self.metrics.gauge, self.registry
+        gauge("streams", "Open streams.", lambda: self.streams)
+        gauge("viewers", "Open event streams.", lambda: self.viewers)
+        gauge("filters_in_memory", "Filters in memory.", lambda: len(registry.slots))
+        gauge("memory_bytes", "Memory that counts against the limit.", lambda: registry.memory)
+        gauge("store_up", "1 while the store works.", lambda: not self.storage.fault)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        chores = [
+            spawn(_repeat(self.registry.sweep, min(0.5, self.settings.idle_seconds))),
+            spawn(_repeat(self.storage.recover, 0.5)),
+        ]
+        if self.registry.lease.store:
+            chores.append(spawn(_repeat(self.registry.lease.renew, RENEW_SECONDS)))
+        try:
+            yield
+        finally:
+            self.saved_everything = await self.registry.close()
+            for chore in chores:
+                chore.cancel()
+            await asyncio.wait(chores)
+            self.storage.close()
+
+
+async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> None:
+    while True:
+        try:
+            with suppress(ServiceError):  # The storage has logged it, and the next round tries again.
+                await chore()
+        except Exception:
+            log.exception("a chore failed")
+        await asyncio.sleep(seconds)

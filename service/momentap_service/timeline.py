@@ -1,0 +1,279 @@
+"""A filter, and the way back to an earlier position for a client that lost its answers. No I/O.
+
+The way back is `base`, an earlier snapshot, and it serves whichever client wrote last:
+
+- a resumable stream (`session`): the base is the newest state that the client has acknowledged, and `retunes`
+  lists those made since, so that a replay meets each at its own position;
+- an HTTP call with a position (`last_call`): the base is the state before it, which answers a repeat.
+
+Answers themselves are never stored, because they would be a recording.
+"""
+
+import hashlib
+import secrets
+import time
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from momentap import signals
+from momentap.errors import InputError
+from momentap.filter import Filter
+from momentap.wire import ServiceError
+from momentap_service.meta import Meta, Retune
+from momentap_service.stores.base import Row
+
+Array = NDArray[Any]
+MAX_RETUNES = 1000
+
+
+class Offer(NamedTuple):
+    """A snapshot that becomes the base once the client acknowledges its position."""
+
+    position: int
+    snapshot: bytes
+    version: int
+    applied: int
+    newest: bool = True
+    """Nothing later has been stored, so this can be stored alone."""
+
+
+class Checkpoint(NamedTuple):
+    row: Row
+    version: int
+    position: int
+    """Where the writer would resume."""
+
+
+@dataclass
+class Timeline:
+    filter: Filter
+    epoch: str
+    created: dict[str, Any]
+    config: dict[str, Any]
+    """As JSON, and with every retune, even those that a replay has yet to reach."""
+    version: int = 0
+    base: bytes = b""
+    base_position: int = 0
+    last_call: str | None = None
+    session: str | None = None
+    retunes: tuple[Retune, ...] = ()
+    applied: int = 0
+    """How many of `retunes` the filter has met."""
+    acknowledged: int = -1
+    offer: Offer | None = None
+
+    @classmethod
+    def begin(cls, filter: Filter, epoch: str | None = None, created: dict[str, Any] | None = None) -> Self:
+        config = filter.config.model_dump(mode="json")
+        return cls(filter, epoch or secrets.token_hex(8), created or config, config)
+
+    @classmethod
+    def load(cls, meta: Meta, row: Row) -> Self:
+        return cls(
+            Filter.restore(row.snapshot),
+            meta.epoch,
+            meta.created,
+            meta.config,
+            meta.version,
+            base=row.base or (row.snapshot if meta.session else b""),
+            base_position=meta.base_position,
+            last_call=meta.last_call,
+            session=meta.session,
+            retunes=meta.retunes,
+            applied=len(meta.retunes),
+        )
+
+    def draft(self) -> Self:
+        """A copy to change, which takes this one's place once it is durable."""
+        return replace(self, filter=self.filter.copy(), version=self.version + 1)
+
+    def settled(self) -> Filter:
+        """A copy of the filter as everyone but a replaying client should see it: with every retune."""
+        filter = self.filter.copy()
+        for retune in self.retunes[self.applied :]:
+            filter.retune(**retune.changes)
+        return filter
+
+    def expect(self, epoch: str | None) -> None:
+        if epoch and epoch != self.epoch:
+            raise self.usurped(epoch)
+
+    def expect_position(self, position: int | None) -> None:
+        if position not in (None, here := self.filter.position):
+            detail = f"the filter is at position {here}, not {position}"
+            raise ServiceError("position_conflict", detail, position=here)
+
+    def usurped(self, epoch: str) -> ServiceError:
+        """Why a writer that attached in `epoch` has to go."""
+        if epoch != self.epoch:
+            return ServiceError("epoch_changed", "the filter has been reset or replaced", epoch=self.epoch)
+        return ServiceError("superseded", "another writer has taken the filter")
+
+    # Samples
+
+    def process(self, x: Array | None, d: Array, adapt: bool, session: str | None) -> tuple[Array, Array]:
+        """Filter one frame of a stream. If this raises, nothing has changed."""
+        if session is not None and self.applied < len(self.retunes):
+            answer = self._replay(x, d, adapt)
+        elif session is None and self.base:
+            filter = self.settled()
+            answer = filter.process(x, d, adapt=adapt)
+            self._forget_the_way_back(filter)
+        else:
+            answer = self.filter.process(x, d, adapt=adapt)
+        self.version += 1
+        return answer
+
+    def call(self, x: Array | None, d: Array, adapt: bool, position: int | None) -> tuple[Array, Array]:
+        """Filter the samples of an HTTP call, on a draft. With a position, a repeat gets the same answer."""
+        digest = None if position is None else _digest(x, d, adapt, position)
+        if digest and digest == self.last_call:
+            return Filter.restore(self.base).process(x, d, adapt=adapt)
+        self.expect_position(position)
+        self._forget_the_way_back()
+        if position is not None:
+            self.base, self.base_position, self.last_call = self.filter.snapshot(), position, digest
+        return self.filter.process(x, d, adapt=adapt)
+
+    def _replay(self, x: Array | None, d: Array, adapt: bool) -> tuple[Array, Array]:
+        """Filter a frame in pieces, with the retunes that fall inside it or at its end."""
+        filter, applied, start = self.filter.copy(), self.applied, self.filter.position
+        rows, columns = signals.check(filter.config, x, d)
+        pieces = []
+
+        def run(stop: int) -> None:
+            piece = slice(filter.position - start, stop - start)
+            pieces.append(filter.process(rows[piece], columns[piece], adapt=adapt))
+
+        for retune in self.retunes[applied:]:
+            if retune.position <= start + len(rows):
+                run(retune.position)
+                filter.retune(**retune.changes)
+                applied += 1
+        run(start + len(rows))
+        self.filter, self.applied = filter, applied
+        y, e = (np.concatenate(signal).reshape(d.shape) for signal in zip(*pieces, strict=True))
+        return y, e
+
+    def _forget_the_way_back(self, settled: Filter | None = None) -> None:
+        self.filter = settled or (self.settled() if self.applied < len(self.retunes) else self.filter)
+        self.base, self.last_call, self.session, self.offer = b"", None, None, None
+        self.retunes, self.applied, self.acknowledged = (), 0, -1
+
+    # Changes, each made on a draft
+
+    def retune(self, changes: dict[str, Any], attended: bool) -> int:
+        """Retune at the first position for which no answer has been given, and return that position.
+
+        `attended` says that the session's client is attached.
+        """
+        if len(self.retunes) >= MAX_RETUNES:
+            if attended:
+                raise ServiceError("unacknowledged", f"the writer has not acknowledged {MAX_RETUNES} retunes")
+            self._forget_the_way_back()
+        position = max(self.filter.position, self.acknowledged, *(r.position for r in self.retunes[-1:]))
+        is_due = self.applied == len(self.retunes) and self.acknowledged <= self.filter.position
+        filter = self.filter if is_due else self.settled()
+        filter.retune(**changes)
+        self.config = filter.config.model_dump(mode="json")
+        if self.session:
+            self.retunes += (Retune(position, changes, floating=not attended),)
+            self.applied += is_due
+        return position
+
+    def reset(self, epoch: str | None, session: str | None = None) -> None:
+        """Start over. A `session` that asks for this carries on in the new epoch."""
+        if epoch == self.epoch:
+            return  # This is a repeat of the reset that began the epoch.
+        if session and self.acknowledged < self.filter.position:
+            raise ServiceError("unacknowledged", "acknowledge every answer before a reset")
+        self._forget_the_way_back()
+        self.filter.reset()
+        self.epoch = epoch or secrets.token_hex(8)
+        if session:
+            self.open_session(session)
+
+    def open_session(self, session: str) -> None:
+        self._forget_the_way_back()
+        self.session, self.acknowledged = session, self.filter.position
+        self.base, self.base_position = self.filter.snapshot(), self.filter.position
+
+    def check_resume(self, session: str, received: int) -> None:
+        if session != self.session:
+            raise ServiceError("superseded", "another writer has used the filter since this session")
+        if received < self.base_position:
+            raise ServiceError(
+                "position_conflict",
+                f"the session has acknowledged position {self.base_position}, and cannot resume at {received}",
+                position=self.base_position,
+            )
+
+    def resume(self, received: int) -> None:
+        """Go back to the base, for a client that holds the answers up to `received`."""
+        true_weights = self.filter.true_weights
+        self.filter = Filter.restore(self.base)
+        if not np.array_equal(true_weights, self.filter.true_weights):  # type: ignore[arg-type]
+            self.filter.true_weights = true_weights
+        self.retunes = tuple(
+            Retune(max(retune.position, received), retune.changes, False) if retune.floating else retune
+            for retune in self.retunes
+        )
+        self.applied, self.acknowledged, self.offer = 0, received, None
+        for retune in self.retunes:
+            if retune.position <= self.filter.position:
+                self.filter.retune(**retune.changes)
+                self.applied += 1
+
+    # Checkpoints
+
+    def acknowledge(self, position: int) -> None:
+        if position > max(self.filter.position, self.acknowledged):
+            raise InputError(f"position {position} cannot be acknowledged: it has not been answered")
+        self.acknowledged = max(self.acknowledged, position)
+
+    def propose(self) -> Offer:
+        self.offer = Offer(self.filter.position, self.filter.snapshot(), self.version, self.applied)
+        return self.offer
+
+    def checkpoint(self, streaming: bool, lean: bool = False) -> Checkpoint:
+        """What to store. A `lean` checkpoint may stop at an acknowledged offer, and so hold one snapshot."""
+        if self.session and self.acknowledged >= self.filter.position:
+            self.propose()
+            lean = True
+        if (offer := self.offer) and offer.position <= self.acknowledged:
+            self.base, self.base_position, self.offer = offer.snapshot, offer.position, None
+            self.retunes, self.applied = self.retunes[offer.applied :], self.applied - offer.applied
+            if lean and offer.newest and not self.retunes:
+                meta = replace(self.meta(streaming), position=offer.position, version=offer.version)
+                return Checkpoint(Row(meta.encode(), offer.snapshot), offer.version, offer.position)
+        elif offer:
+            self.offer = offer._replace(newest=False)
+        filter = self.settled() if self.applied < len(self.retunes) else self.filter
+        row = Row(self.meta(streaming).encode(), filter.snapshot(), self.base)
+        return Checkpoint(row, self.version, self.base_position if self.session else filter.position)
+
+    def meta(self, streaming: bool = False) -> Meta:
+        return Meta(
+            epoch=self.epoch,
+            version=self.version,
+            created=self.created,
+            config=self.config,
+            position=self.filter.position,
+            latency=self.filter.latency,
+            x_channels=self.filter.config.x_channels,
+            session=self.session,
+            base_position=self.base_position,
+            retunes=self.retunes,
+            last_call=self.last_call,
+            streamed_at=time.time() if streaming else 0,
+        )
+
+
+def _digest(x: Array | None, d: Array, adapt: bool, position: int) -> str:
+    digest = hashlib.sha256(repr((position, adapt, d.shape, d.dtype.str)).encode())
+    for signal in (d,) if x is None else (x, d):
+        digest.update(signal.tobytes())
+    return digest.hexdigest()

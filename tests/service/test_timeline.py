@@ -1,0 +1,114 @@
+"""A model of a resuming client against the timeline, with cuts, crashes and retunes in every order."""
+
+import random
+from collections import deque
+
+import numpy as np
+import pytest
+
+import momentap as mt
+from momentap.wire import ServiceError
+from momentap_service.meta import Meta
+from momentap_service.timeline import MAX_RETUNES, Timeline
+from tests.service.talk import LMS, expected, signals
+
+SIZE = 10
+
+
+class World:
+    def __init__(self, seed):
+        self.x, self.d = signals(3000, seed)
+        self.random = random.Random(seed)
+        self.timeline = Timeline.begin(mt.Filter(**LMS))
+        self.change(lambda draft: draft.open_session("s"))
+        self.attached, self.in_flight = True, deque()
+        self.answers, self.kept_from = {}, 0
+        self.retunes, self.unplaced = [], []
+
+    @property
+    def received(self):
+        return SIZE * len(self.answers)
+
+    def change(self, edit):
+        draft = self.timeline.draft()
+        result = edit(draft)
+        self.row, self.timeline = draft.checkpoint(True).row, draft
+        return result
+
+    def frame(self):
+        if self.attached:
+            at = self.timeline.filter.position
+            y, e = self.timeline.process(self.x[at : at + SIZE], self.d[at : at + SIZE], True, "s")
+            self.in_flight.append((at, np.column_stack([y, e]).tobytes()))
+
+    def deliver(self):
+        if self.in_flight:
+            at, answer = self.in_flight.popleft()
+            assert self.answers.setdefault(at, answer) == answer
+
+    def acknowledge(self):
+        if self.attached:
+            self.timeline.acknowledge(self.received)
+
+    def propose(self):
+        if self.attached and not self.timeline.offer:
+            self.timeline.propose()
+
+    def checkpoint(self):
+        self.row, _, saved = self.timeline.checkpoint(self.attached, lean=self.random.random() < 0.7)
+        self.kept_from = saved if self.attached else self.kept_from
+
+    def retune(self):
+        changes = {"step": self.random.uniform(0.001, 0.05)}
+        position = self.change(lambda draft: draft.retune(changes, self.attached))
+        (self.retunes if self.attached else self.unplaced).append((position, changes))
+
+    def cut(self):
+        self.attached = False
+        self.in_flight.clear()
+
+    def crash(self):
+        self.cut()
+        self.timeline = Timeline.load(Meta.decode(self.row.meta), self.row)
+        for _, changes in (self.retunes + self.unplaced)[-1:]:
+            assert self.timeline.filter.config.rule.step == self.timeline.config["rule"]["step"] == changes["step"]
+
+    def resume(self):
+        self.cut()
+        self.timeline.check_resume("s", self.received)
+        self.change(lambda draft: draft.resume(self.received))
+        assert self.kept_from <= self.timeline.filter.position <= self.received
+        self.retunes += [(max(position, self.received), changes) for position, changes in self.unplaced]
+        self.attached, self.unplaced = True, []
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_the_output_is_that_of_an_unbroken_run(seed):
+    world = World(seed)
+    odds = {"frame": 14, "deliver": 10, "acknowledge": 2, "propose": 2, "checkpoint": 2}
+    odds |= {"retune": 2, "cut": 0.3, "crash": 0.7, "resume": 1.5}
+    for step in world.random.choices(list(odds), list(odds.values()), k=300):
+        getattr(world, step)()
+    world.resume()
+    while world.received < len(world.x):
+        world.frame()
+        world.deliver()
+    assert b"".join(world.answers.values()) == expected(world.x, world.d, retunes=world.retunes)
+
+
+def test_an_acknowledged_checkpoint_holds_one_snapshot():
+    world = World(0)
+    for step in (world.frame, world.propose, world.frame, world.deliver, world.acknowledge):
+        step()
+    row, _, saved = world.timeline.checkpoint(True, lean=True)
+    assert (row.base, saved, mt.Filter.restore(row.snapshot).position) == (b"", SIZE, SIZE)
+
+
+def test_the_journal_of_retunes_is_bounded():
+    timeline = World(0).timeline
+    for _ in range(MAX_RETUNES):
+        timeline.retune({"step": 0.01}, attended=True)
+    with pytest.raises(ServiceError, match="not acknowledged"):
+        timeline.retune({"step": 0.02}, attended=True)
+    timeline.retune({"step": 0.02}, attended=False)
+    assert (timeline.retunes, timeline.session) == ((), None)
