@@ -1,0 +1,65 @@
+"""The misadjustment and the weight-error covariance that a window shows, with a 95% interval."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from momentap.monitor.modes import Modes
+from momentap.monitor.prediction import Prediction
+from momentap.monitor.review import Sums
+
+# What the model of the modes may get wrong, as a share of the correction that it makes.
+_MODEL_ERROR = 0.25
+
+
+@dataclass(frozen=True)
+class Measurement:
+    misadjustment: float
+    low: float
+    high: float
+    covariance: float | None
+    noise_power: float
+
+
+def noise_power(window: Sums, known: bool) -> float:
+    """σ². The weights' error exceeds it by their spread, and their mean's error by less."""
+    if known:
+        return window["true_error"] / window["weight"]
+    return min(window["miss"], max(window["error"] - window["spread"], window["error"] / 2)) / window["weight"]
+
+
+def measure(window: Sums, modes: Modes, model: Prediction, momentum: float, stride: int, known: bool) -> Measurement:
+    """Take the spread about the window's mean, or about the true weights, as the steady state's."""
+    weight, noise = window["weight"], noise_power(window, known)
+    lengths = np.maximum(model.rates * (weight * stride), 1e-4)
+    visits = weight**2 / window["weight_squares"]
+    # The mean of a stretch of a mode's random walk has this share of the mode's variance, and hides as much.
+    hidden = np.maximum(2 * (lengths + np.expm1(-lengths)) / lengths**2, 1 / visits)
+    shown = np.ones_like(hidden) if known else np.maximum(1 - hidden, 1e-4)
+    excess = modes.eigenvalues * model.variances
+    seen = modes.total(excess * shown) / modes.total(excess)
+    covariance_seen = modes.total(model.variances * shown) / modes.total(model.variances)
+    spread, distance = (window["excess"], window["true_distance"]) if known else (window["spread"], window["distance"])
+
+    # Each mode's square stays correlated for a time constant, and for longer when momentum makes it ring.
+    memory = np.minimum(1 / lengths + momentum / (1 - momentum) / (weight * stride), 1 if known else 0.4)
+    variance = 2 * modes.total((excess * shown) ** 2 * memory) / modes.total(excess * shown) ** 2
+    for squares, total in (("spread_squares", "spread"), ("error_squares", "error")):
+        variance += max(window[squares] / (window[total] ** 2 or math.inf) - 1 / visits, 0.25 / visits)
+    variance += (_MODEL_ERROR * math.log(seen)) ** 2
+    margin = math.exp(min(2.1 * math.sqrt(variance), 20))
+    value = spread / weight / seen / noise
+    covariance = distance / weight / covariance_seen if covariance_seen > 0.05 else None
+    return Measurement(value, value / margin, value * margin, covariance, noise)
+
+
+def widened(measurement: Measurement, window: Sums) -> Measurement:
+    """Allow for a filter that is still converging, whose spread shows neither its bias nor its final jitter.
+
+    The bias is somewhere in what looks like noise. It is at most about as large as the error's recent fall.
+    """
+    fall = 2 * max(window["miss"] - window["error"], 0) / window["error"]
+    share = min(measurement.high + fall, 1 - 1e-6)
+    high = max(share / (1 - share), measurement.high)
+    return Measurement(measurement.misadjustment, 0.0, high, measurement.covariance, measurement.noise_power)

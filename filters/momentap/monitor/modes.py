@@ -1,0 +1,69 @@
+"""R's eigenvalues and the noise along each eigenvector, from a window's spectra."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from momentap import theory
+from momentap.monitor import spectra
+from momentap.monitor.books import FRAME, SMALL, Books
+
+_MOST_POWERS = 8
+
+
+@dataclass(frozen=True)
+class Modes:
+    """Groups of like modes. Inputs are taken as unrelated and alike in colour, which leaves both traces right."""
+
+    eigenvalues: np.ndarray
+    noise: np.ndarray
+    """S over σ²R along each mode: 1 for white noise."""
+    count: float
+    """Modes in a group."""
+
+    @classmethod
+    def of(cls, books: Books, index: int, taps: int, trace: float) -> "Modes":
+        """The modes that one window saw; those of white signals until it has a frame."""
+        input_spectrum, noise = np.ones((2, 1))
+        if books.spectra[index].any():
+            input_spectrum, noise = spectra.unscrambled(books.spectra[index])
+            if taps <= SMALL:
+                input_spectrum, noise = _short(input_spectrum, noise, taps)
+        # A few made-up visits of equal power keep the first real ones from deciding.
+        powers = np.sort(books.powers / (books.powers.mean() or 1) * books.ledger["shaped"] + 4)
+        if len(powers) > _MOST_POWERS:
+            powers = np.interp((np.arange(_MOST_POWERS) + 0.5) / _MOST_POWERS, np.linspace(0, 1, len(powers)), powers)
+        values = np.outer(powers, np.maximum(input_spectrum, 1e-9)).ravel()
+        count = taps * len(books.powers) / len(values)
+        return cls(values * (trace / (count * values.sum())), np.tile(noise, len(powers)), count)
+
+    def total(self, each: np.ndarray) -> float:
+        return self.count * float(each.sum())
+
+    @cached_property
+    def colour(self) -> float:
+        """tr S/(σ² tr R)."""
+        return float(self.eigenvalues @ self.noise / self.eigenvalues.sum())
+
+    @cached_property
+    def typical(self) -> float:
+        """The eigenvalue at which most of the excess error lies."""
+        return float(np.average(self.eigenvalues, weights=self.eigenvalues * self.noise))
+
+
+def matrices(input_spectrum: np.ndarray, noise: np.ndarray, taps: int) -> tuple[np.ndarray, np.ndarray]:
+    """R and S/σ² of one input with unit power."""
+    r, s = spectra.lags(np.array([input_spectrum, input_spectrum * noise]), taps)
+    if abs(r.imag).max() < 1e-5:
+        r, s = r.real, s.real
+    return theory.toeplitz(r), theory.toeplitz(s)
+
+
+def _short(input_spectrum: np.ndarray, noise: np.ndarray, taps: int) -> tuple[np.ndarray, np.ndarray]:
+    """A short delay line blurs the spectrum, so its eigenvalues must be solved for."""
+    r, s = matrices(input_spectrum, noise, taps)
+    values, vectors = np.linalg.eigh(r)
+    values = np.maximum(values, input_spectrum.min() + 1e-6 / FRAME)
+    along = np.sum(vectors.conj() * (s @ vectors), axis=0).real
+    return values, np.clip(along / values, noise.min() + 1e-12, noise.max())
