@@ -63,7 +63,7 @@ def create_app(service: Service, routers: Sequence[APIRouter] = ()) -> FastAPI:
 
 def _complete(openapi: dict[str, Any], service: Service) -> dict[str, Any]:
     """Add the schemas of the bodies that the routes read themselves."""
-    models = (schemas.Samples, schemas.TrueWeights, schemas.Problem, Config)
+    models = (schemas.Samples, schemas.NewWeights, schemas.TrueWeights, schemas.Problem, Config)
     _, found = models_json_schema([(m, "validation") for m in models], ref_template="#/components/schemas/{model}")
     components = openapi["components"]
     known = components["schemas"] = found["$defs"] | components["schemas"]

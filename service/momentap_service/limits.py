@@ -1,12 +1,9 @@
 """The limits, as checks that refuse before any work is done."""
 
-import re
-
+from momentap import wire
 from momentap.config import Config
 from momentap.wire import ServiceError
 from momentap_service.settings import Limits
-
-NAME = "^[A-Za-z0-9_][A-Za-z0-9_.-]*$"
 
 JSON_BYTES_A_VALUE = 8
 """Parsed, a value takes this much or more, however short its text."""
@@ -20,10 +17,7 @@ def refusal(code: str, what: str, setting: str, limits: Limits) -> ServiceError:
 def check_name(name: str, limits: Limits) -> None:
     if len(name) > limits.max_name_length:
         raise refusal("invalid_name", f"the name has {len(name)} characters", "max_name_length", limits)
-    if not re.fullmatch(NAME, name):
-        raise ServiceError(
-            "invalid_name", "a name is letters, digits, '_', '-' and '.', and does not start with '.' or '-'"
-        )
+    wire.check_name(name)
 
 
 def footprint(config: Config) -> int:

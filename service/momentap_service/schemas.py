@@ -63,6 +63,10 @@ class Samples(Checked):
     epoch: Label | None = Field(None, description="Refuse unless the filter is in this epoch.")
 
 
+class NewWeights(Checked):
+    weights: JsonArray = Field(description="Shaped like the filter's weights.")
+
+
 class TrueWeights(Checked):
     weights: JsonArray | None = Field(description="Shaped like the filter's weights; null forgets them.")
 
@@ -111,7 +115,7 @@ class Processed(BaseModel):
 
 
 class Weights(BaseModel):
-    weights: JsonArray
+    weights: JsonArray | None
     position: int
 
 

@@ -68,7 +68,7 @@ class Timeline:
     @classmethod
     def begin(cls, filter: Filter, epoch: str | None = None, created: dict[str, Any] | None = None) -> Self:
         config = filter.config.model_dump(mode="json")
-        return cls(filter, epoch or secrets.token_hex(8), created or config, config)
+        return cls(filter, _name_epoch(epoch), created or config, config)
 
     @classmethod
     def load(cls, meta: Meta, row: Row) -> Self:
@@ -192,9 +192,14 @@ class Timeline:
             raise ServiceError("unacknowledged", "acknowledge every answer before a reset")
         self._forget_the_way_back()
         self.filter.reset()
-        self.epoch = epoch or secrets.token_hex(8)
+        self.epoch = _name_epoch(epoch)
         if session:
             self.open_session(session)
+
+    def assign(self, weights: Array, epoch: str | None) -> None:
+        self._forget_the_way_back()
+        self.filter.weights = weights
+        self.epoch = _name_epoch(epoch)
 
     def open_session(self, session: str) -> None:
         self._forget_the_way_back()
@@ -270,6 +275,10 @@ class Timeline:
             last_call=self.last_call,
             streamed_at=time.time() if streaming else 0,
         )
+
+
+def _name_epoch(wish: str | None) -> str:
+    return wish or secrets.token_hex(8)
 
 
 def _digest(x: Array | None, d: Array, adapt: bool, position: int) -> str:

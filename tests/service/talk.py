@@ -48,7 +48,7 @@ class Talk:
     def __init__(self, server, name, options=None, **query):
         url = f"{server.ws_url}/v1/filters/{name}/stream?{urlencode({'format': 'f64'} | query)}"
         options = {"additional_headers": server.headers} | (options or {})
-        self.socket = connect(url, max_size=None, max_queue=None, proxy=None, open_timeout=60, **options)
+        self.socket = connect(url, legacy=True, max_size=None, max_queue=None, proxy=None, open_timeout=60, **options)
         self.events = []
         self.hello = self.next()
 

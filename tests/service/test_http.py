@@ -144,12 +144,19 @@ def test_a_reset_that_names_its_epoch_can_be_repeated(http, path):
     assert http.post(reset).json()["position"] == 1
 
 
+def test_weights_can_be_given(http, path):
+    epoch = process(http, path, [0], [0]).json()["epoch"]
+    given = http.put(f"{path}/weights", json={"weights": SYSTEM.tolist()}).json()
+    assert (given["position"], given["epoch"] != epoch) == (1, True)
+    assert process(http, path, [1] + [0] * 7, [0] * 8, adapt=False).json()["y"] == SYSTEM.tolist()
+
+
 def test_true_weights_reach_the_monitor(http, path):
     assert code(http.put(f"{path}/true-weights", json={"weights": [1]})) == (422, "invalid_input")
     http.put(f"{path}/true-weights", json={"weights": SYSTEM.tolist()})
     assert mt.Filter.restore(http.get(f"{path}/snapshot").content).true_weights.tolist() == SYSTEM.tolist()
     http.put(f"{path}/true-weights", json={"weights": None})
-    assert mt.Filter.restore(http.get(f"{path}/snapshot").content).true_weights is None
+    assert http.get(f"{path}/true-weights").json()["weights"] is None
 
 
 def test_the_list_is_paged_in_order(serve):

@@ -1,5 +1,6 @@
 """Replicas on one Redis. The deployment's tests put them behind the proxy."""
 
+import httpx
 import pytest
 
 from tests.servers import Redis, Server, wait_for
@@ -47,6 +48,8 @@ def test_a_replica_paused_past_its_lease_acknowledges_nothing(redis, serve, tmp_
             paused.pause()
             stale.send({"type": "retune", "step": 0.05})
             stale.send(FRAMES[2])
+            with pytest.raises(httpx.ReadTimeout):
+                paused.http.patch("/v1/filters/a", json={"step": 0.03}, timeout=0.05)
             with Talk(other, "a", session="s", received=200) as talk:
                 assert talk.run(FRAMES) == expected(X, D)
             paused.resume()

@@ -6,16 +6,19 @@ docs/protocol.md describes the same protocol for other languages.
 from momentap.wire.arrays import from_json, to_json
 from momentap.wire.frames import Format, Layout, Output
 from momentap.wire.messages import SUBPROTOCOL, TOKEN_SUBPROTOCOL, decode, encode
+from momentap.wire.names import NAME_PATTERN, check_name
 from momentap.wire.problems import CODES, ServiceError, from_problem, to_problem
 
 __all__ = [
     "CODES",
+    "NAME_PATTERN",
     "SUBPROTOCOL",
     "TOKEN_SUBPROTOCOL",
     "Format",
     "Layout",
     "Output",
     "ServiceError",
+    "check_name",
     "decode",
     "encode",
     "from_json",

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Annotated, Any
 
 from fastapi import Depends, Path, Request, Response
-from starlette.requests import HTTPConnection
+from starlette.requests import ClientDisconnect, HTTPConnection
 
 from momentap import wire
 from momentap.wire import ServiceError
@@ -31,7 +31,7 @@ TheService = Annotated[Service, Depends(_service)]
 
 async def _name(
     connection: HTTPConnection,
-    name: Annotated[str, Path(examples=["room"], json_schema_extra={"pattern": limits.NAME})],
+    name: Annotated[str, Path(examples=["room"], json_schema_extra={"pattern": wire.NAME_PATTERN})],
 ) -> str:
     limits.check_name(name, connection.app.state.service.settings)
     return name
@@ -94,9 +94,19 @@ async def _chunks(request: Request, service: Service, limit: int, too_long: Serv
 
 
 @asynccontextmanager
-async def sole_writer(service: Service, name: str, query: WriteQuery) -> AsyncIterator[Slot]:
+async def own(request: Request, name: str, claim: str = ANY_WRITER) -> AsyncIterator[Slot]:
+    """The slot to change, for a request whose body has been read."""
+    async with request.app.state.service.registry.own(name, claim) as slot:
+        # A replica that wakes from a pause finds requests whose senders have long since tried elsewhere.
+        if await request.is_disconnected():
+            raise ClientDisconnect
+        yield slot
+
+
+@asynccontextmanager
+async def sole_writer(request: Request, name: str, query: WriteQuery) -> AsyncIterator[Slot]:
     """The slot, for a change that no stream can outlive. With force, its success closes the stream."""
-    async with service.registry.own(name, ANY_WRITER if query.force else NO_WRITER) as slot:
+    async with own(request, name, ANY_WRITER if query.force else NO_WRITER) as slot:
         slot.make_way(query.force)
         before = slot.current
         yield slot

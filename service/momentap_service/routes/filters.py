@@ -10,13 +10,14 @@ from momentap.filter import Filter
 from momentap.wire import ServiceError
 from momentap_service import limits, requests
 from momentap_service.meta import Meta
-from momentap_service.registry import ANY_WRITER, NO_WRITER
+from momentap_service.registry import NO_WRITER
 from momentap_service.routes.exchange import (
     Name,
     TheService,
     describe,
     documented_body,
     json_response,
+    own,
     small_json,
 )
 from momentap_service.schemas import EpochQuery, FilterInfo, Page
@@ -51,7 +52,7 @@ async def create_filter(name: Name, request: Request, service: TheService) -> Re
         if error.code != "not_found":
             raise
         limits.check_config(config, service.settings)
-        async with registry.own(name, NO_WRITER) as slot:
+        async with own(request, name, NO_WRITER) as slot:
             if slot.is_empty:
                 await registry.install(slot, config, lambda: Timeline.begin(Filter.from_config(config)))
                 log.info("%s: created, %s with %d taps", name, config.rule.name, config.taps)
@@ -79,7 +80,7 @@ async def get_filter(name: Name, service: TheService) -> Response:
 async def retune(name: Name, query: Annotated[EpochQuery, Query()], request: Request, service: TheService) -> Response:
     """Change the rule's parameters, between two frames. `position` is where the change took effect."""
     message = await small_json(request, service)
-    async with service.registry.own(name, ANY_WRITER) as slot:
+    async with own(request, name) as slot:
         slot.timeline.expect(query.epoch)
         position = await requests.retune(slot, message, service.settings)
         if slot.writer:
@@ -90,9 +91,9 @@ async def retune(name: Name, query: Annotated[EpochQuery, Query()], request: Req
 
 
 @router.delete("/{name}", status_code=204)
-async def delete_filter(name: Name, query: Annotated[EpochQuery, Query()], service: TheService) -> None:
+async def delete_filter(name: Name, query: Annotated[EpochQuery, Query()], request: Request) -> None:
     """Remove a filter, and close its stream."""
-    async with service.registry.own(name, ANY_WRITER) as slot:
+    async with own(request, name) as slot:
         if slot.current:
             slot.current.expect(query.epoch)
         await slot.delete()

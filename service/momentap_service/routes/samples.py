@@ -8,6 +8,7 @@ from uvicorn.protocols.utils import ClientDisconnected
 
 from momentap import wire
 from momentap.errors import InputError, MomentapError
+from momentap.wire import ServiceError
 from momentap_service import limits, requests
 from momentap_service.connection import EXTENSION, Connection
 from momentap_service.problems import problem_response
@@ -44,7 +45,7 @@ async def process(
     """Filter samples, given as JSON or as a binary frame, and answer in kind."""
     media = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     is_frame = media == BINARY or ("format" in request.query_params and media != "application/json")
-    async with body(request, service) as content, sole_writer(service, name, query) as slot:
+    async with body(request, service) as content, sole_writer(request, name, query) as slot:
         config = slot.timeline.filter.config
         slot.timeline.expect(query.epoch)
         layout, before = wire.Layout(config, query.format, query.output), slot.timeline.filter.position
@@ -102,6 +103,8 @@ async def _attach(
     if query.received is not None and query.session is None:
         raise InputError("received needs the session that it belongs to")
     async with service.registry.own(name, ANY_WRITER if query.force else query.session or NO_WRITER) as slot:
+        if connection.ended:  # It waited, as in a paused replica, and its client may have resumed elsewhere.
+            raise ClientDisconnected
         slot.timeline.expect(query.epoch)
         if slot.writer is None and service.streams > service.settings.max_streams:
             raise limits.refusal("too_many_streams", "too many streams are open", "max_streams", service.settings)
@@ -114,10 +117,16 @@ async def _attach(
 
 
 async def _take_over(slot: Slot, query: StreamQuery) -> None:
-    session, received, epoch = query.session, query.received, slot.timeline.epoch
+    session, received, timeline = query.session, query.received, slot.timeline
+    if session and session == timeline.session and received is None:
+        received = timeline.base_position  # A repeat of the session's first connection.
     if session and received is not None:
-        slot.timeline.check_resume(session, received)
-    slot.make_way(query.force or bool(session and slot.writer and slot.writer.session == session))
+        timeline.check_resume(session, received)
+    is_own = bool(session and slot.writer and slot.writer.session == session)
+    slot.make_way(query.force or is_own)
     if session:
         await slot.change(lambda draft: draft.open_session(session) if received is None else draft.resume(received))
-    slot.dismiss(slot.timeline.usurped(epoch))
+    if is_own:
+        slot.dismiss(ServiceError("moved", "this session has connected again"))
+    else:
+        slot.dismiss(timeline.usurped(timeline.epoch))

@@ -9,7 +9,6 @@ from momentap import snapshot, wire
 from momentap.config import Config
 from momentap.filter import Filter
 from momentap_service import limits, requests
-from momentap_service.registry import ANY_WRITER
 from momentap_service.routes.exchange import (
     BINARY,
     BINARY_CONTENT,
@@ -19,11 +18,12 @@ from momentap_service.routes.exchange import (
     describe,
     documented_body,
     json_response,
+    own,
     sole_writer,
 )
-from momentap_service.schemas import EpochQuery, FilterInfo, RestartQuery, TrueWeights, Weights
+from momentap_service.schemas import EpochQuery, FilterInfo, NewWeights, RestartQuery, TrueWeights, Weights
 from momentap_service.slot import Slot
-from momentap_service.timeline import Timeline
+from momentap_service.timeline import Array, Timeline
 from momentap_service.workers import run
 
 log = logging.getLogger("momentap")
@@ -33,11 +33,29 @@ router = APIRouter(prefix="/v1/filters/{name}", tags=["State"])
 @router.get("/weights", response_model=Weights)
 async def get_weights(name: Name, service: TheService) -> Response:
     """The impulse response, newest tap first."""
+    return await service.registry.inspect(name, lambda filter: _weights(filter.weights, filter))
 
-    def look(filter: Filter) -> Response:
-        return json_response({"weights": wire.to_json(filter.weights), "position": filter.position})
 
-    return await service.registry.inspect(name, look)
+@router.put("/weights", response_model=FilterInfo, openapi_extra=documented_body("NewWeights"))
+async def set_weights(
+    name: Name, query: Annotated[RestartQuery, Query()], request: Request, service: TheService
+) -> Response:
+    """Carry on from a known response. This keeps the position, and starts a new epoch."""
+
+    def edit(draft: Timeline) -> None:
+        weights = NewWeights.parse(requests.parse_json(text, service.settings)).weights
+        draft.assign(wire.from_json(weights, "weights"), query.new_epoch)
+
+    async with body(request, service) as text, sole_writer(request, name, query) as slot:
+        if not _is_repeat(slot, query):
+            await slot.change(edit)
+    return describe(slot)
+
+
+@router.get("/true-weights", response_model=Weights)
+async def get_true_weights(name: Name, service: TheService) -> Response:
+    """The true system that the monitor has been told, or null."""
+    return await service.registry.inspect(name, lambda filter: _weights(filter.true_weights, filter))
 
 
 @router.put("/true-weights", response_model=FilterInfo, openapi_extra=documented_body("TrueWeights"))
@@ -45,7 +63,7 @@ async def set_true_weights(
     name: Name, query: Annotated[EpochQuery, Query()], request: Request, service: TheService
 ) -> Response:
     """Tell the monitor the true system, in a simulation, so that it measures against it."""
-    async with body(request, service) as text, service.registry.own(name, ANY_WRITER) as slot:
+    async with body(request, service) as text, own(request, name) as slot:
         slot.timeline.expect(query.epoch)
 
         def edit(draft: Timeline) -> None:
@@ -76,7 +94,7 @@ async def put_snapshot(
     async with body(request, service, "max_snapshot_bytes") as stored:
         config = (await run(lambda: snapshot.peek(stored))).config
         limits.check_config(config, service.settings)
-        async with sole_writer(service, name, query) as slot:
+        async with sole_writer(request, name, query) as slot:
             status = 201 if slot.is_empty else 200
             if not _is_repeat(slot, query):
                 created = _created(slot, config)
@@ -88,13 +106,18 @@ async def put_snapshot(
 
 
 @router.post("/reset", response_model=FilterInfo)
-async def reset(name: Name, query: Annotated[RestartQuery, Query()], service: TheService) -> Response:
+async def reset(name: Name, query: Annotated[RestartQuery, Query()], request: Request) -> Response:
     """Start over with the current configuration, in a new epoch."""
-    async with sole_writer(service, name, query) as slot:
+    async with sole_writer(request, name, query) as slot:
         if not _is_repeat(slot, query):
             await slot.change(lambda draft: draft.reset(query.new_epoch))
             log.info("%s: reset", name)
     return describe(slot)
+
+
+def _weights(weights: Array | None, filter: Filter) -> Response:
+    shown = None if weights is None else wire.to_json(weights)
+    return json_response({"weights": shown, "position": filter.position})
 
 
 def _is_repeat(slot: Slot, query: RestartQuery) -> bool:
