@@ -55,4 +55,4 @@ def sample_counts(times: ArrayLike) -> NDArray[np.int64]:
     counts = np.atleast_1d(numbers(times, "times"))
     if counts.ndim != 1 or not counts.size or counts[0] < 0 or (np.diff(counts) < 0).any():
         raise InputError("times must be a list of sample counts in rising order")
-    return np.rint(counts).astype(np.int64)
+    return np.asarray(np.rint(counts), np.int64)

@@ -48,17 +48,13 @@ def setting_for(modes: Modes, misadjustment: float, c: float = 0.0, ceiling: flo
         middle = math.sqrt(low) * math.sqrt(high)
         low, high = (middle, high) if allowed(middle) else (low, middle)
     step, momentum = step_and_momentum(low, c)
-    return Setting(
-        step, momentum, modes.misadjustment(step, momentum), modes.convergence_time(step, momentum)
-    )
+    return Setting(step, momentum, modes.misadjustment(step, momentum), modes.convergence_time(step, momentum))
 
 
 def fastest_setting(modes: Modes, misadjustment: float, ceiling: float = math.inf) -> Setting:
     """Return what converges soonest at this misadjustment: plain LMS, unless momentum clearly wins."""
     plain = setting_for(modes, misadjustment, ceiling=ceiling)
     highest = 1 / (4 * _LEAST_DAMPING**2 * modes.eigenvalues.max())
-    candidates = (
-        setting_for(modes, misadjustment, float(c), ceiling) for c in highest * np.geomspace(0.1, 1, 10)
-    )
+    candidates = (setting_for(modes, misadjustment, float(c), ceiling) for c in highest * np.geomspace(0.1, 1, 10))
     best = min(candidates, key=lambda setting: setting.convergence_time)
     return best if best.convergence_time < _WORTHWHILE * plain.convergence_time else plain

@@ -111,9 +111,8 @@ class Modes:
         states = np.zeros((len(values), 5))
         states[:, 0], states[:, 4] = self.excess, 1
         with np.errstate(over="ignore", invalid="ignore"):
-            return np.nan_to_num(
-                advance(matrices, states, times)[:, 0].sum(axis=0), nan=np.inf, posinf=np.inf
-            )
+            curve = advance(matrices, states, times)[:, 0].sum(axis=0)
+        return np.where(np.isfinite(curve), curve, np.inf)
 
     def convergence_time(self, step: float, momentum: float = 0.0, within_db: float = 1.0) -> float:
         """Return the samples after which the error power stays within `within_db` of its final level."""

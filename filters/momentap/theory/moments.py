@@ -81,9 +81,7 @@ def gradient_covariance(x: ArrayLike, noise: ArrayLike, taps: int, span: int | N
     return np.asarray(sum(sums.T @ sums.conj() for sums in flat))
 
 
-def _spectra(
-    x: Array, d: Array, taps: int, window: Array, hop: int, size: int
-) -> Iterator[tuple[Array, Array]]:
+def _spectra(x: Array, d: Array, taps: int, window: Array, hop: int, size: int) -> Iterator[tuple[Array, Array]]:
     """Yield the transforms (batches, channels, bins) of windowed pieces of d, and of the x that they see."""
     transform = np.fft.fft if np.iscomplexobj(x) or np.iscomplexobj(d) else np.fft.rfft
     span = len(window)

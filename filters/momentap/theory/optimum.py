@@ -57,13 +57,11 @@ def _convolve(x: Array, weights: Array) -> Array:
 
 def _edges(x: Array, taps: int) -> Array:
     """Return the two ends of x, joined. At the rows `_overhang` its delay line is partly outside x."""
-    return np.concatenate(
-        [x[: taps - 1], np.zeros_like(x[:1]), x[len(x) - taps + 1 :], np.zeros_like(x[:taps])]
-    )
+    return np.concatenate([x[: taps - 1], np.zeros_like(x[:1]), x[len(x) - taps + 1 :], np.zeros_like(x[:taps])])
 
 
 def _overhang(taps: int) -> Array:
-    return np.r_[: taps - 1, 2 * taps - 1 : 3 * taps - 2]
+    return np.concatenate([np.arange(taps - 1), np.arange(2 * taps - 1, 3 * taps - 2)])
 
 
 def _factorise(x: Array, lags: Array, cross: Array) -> Array:

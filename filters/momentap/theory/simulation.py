@@ -38,7 +38,8 @@ def simulate(model: "Filter", signals: Iterable[tuple[ArrayLike, ArrayLike]], ti
         path = []
         for stretch in stretches:
             _, e = f.process(x[stretch], d[stretch])
-            energies.append(np.vdot(e, e).real)
+            # Not a BLAS product, whose threads would cost more than the filter.
+            energies.append(np.einsum("i,i", e.ravel(), e.ravel().conj()).real)
             path.append(f.weights)
         runs.append(np.array(path))
     if not runs:

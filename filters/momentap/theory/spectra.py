@@ -52,9 +52,7 @@ def _sampled(spectrum: ArrayLike, taps: int) -> Array:
     if values.ndim != 1 or np.iscomplexobj(values) or (values < 0).any():
         raise InputError("a power spectrum must be one row of real values, none negative")
     if not 1 <= taps <= len(values) // 2:
-        raise InputError(
-            f"a spectrum of {len(values)} points serves 1 to {len(values) // 2} taps, not {taps}"
-        )
+        raise InputError(f"a spectrum of {len(values)} points serves 1 to {len(values) // 2} taps, not {taps}")
     return values
 
 

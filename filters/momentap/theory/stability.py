@@ -47,7 +47,8 @@ def finite_step_factor(
 ) -> NDArray[np.float64]:
     """Return each mode's variance over its small-step value; infinite where there is no steady state.
 
-    Trust it up to about 1.25. For one figure, pass the mean eigenvalue weighted by the noise, tr(RS)/tr S.
+    Trust it up to about 1.25. It leaves out that fast modes smear a coloured noise's spectrum, which matters
+    for short filters with little momentum. For one figure, pass the mean eigenvalue tr(RS)/tr S.
     """
     loads = load(eigenvalues, momentum, trace=trace, size=size, independent=independent)
     margin = np.asarray(1 - effective_step(step, momentum) * loads / 2)
