@@ -1,0 +1,55 @@
+"""What a caller waits for: the result of a command, or the answers to samples that went as several frames."""
+
+import asyncio
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from momentap.errors import DivergenceError, MomentapError
+from momentap_client.remote.session import Session
+
+T = TypeVar("T")
+
+
+class Call(Generic[T]):
+    def __init__(self) -> None:
+        self.future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+
+    def done(self) -> bool:
+        return self.future.done()
+
+    def answered(self, answer: Any) -> None:
+        if not self.future.done():
+            self.future.set_result(answer)
+
+    def failed(self, error: MomentapError) -> None:
+        if not self.future.done():
+            self.future.set_exception(error)
+
+
+class Samples(Call[tuple[Any, Any]]):
+    """Gathers y and e for `count` samples, in the `shape` that d was given in."""
+
+    def __init__(self, session: Session, count: int, shape: tuple[int, ...]) -> None:
+        super().__init__()
+        config = session.config
+        self._layout, self._shape, self._filled = session.layout, shape, 0
+        columns = (count,) if config.outputs == 1 else (count, config.outputs)
+        self._y, self._e = np.empty(columns, config.dtype), np.empty(columns, config.dtype)
+        self._finish_if_full()
+
+    def answered(self, answer: bytes) -> None:
+        y, e = self._layout.unpack_answer(answer)
+        piece = slice(self._filled, self._filled + len(e))
+        self._y[piece], self._e[piece], self._filled = y, e, piece.stop
+        self._finish_if_full()
+
+    def failed(self, error: MomentapError) -> None:
+        if self._filled and isinstance(error, DivergenceError):
+            progress = f"after taking {self._filled:,} of these samples, at position {error.position:,}"
+            error = DivergenceError(f"{progress}: {error}", error.position, error.stable_step)
+        super().failed(error)
+
+    def _finish_if_full(self) -> None:
+        if self._filled == len(self._e):
+            super().answered((self._y.reshape(self._shape)[()], self._e.reshape(self._shape)[()]))

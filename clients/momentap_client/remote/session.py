@@ -1,0 +1,246 @@
+"""The client's side of a resumable stream (docs/protocol.md), with no I/O.
+
+A frame moves through three queues: `waiting` to be sent, `sent` until its answer, and then the `journal` until the
+server has saved it. After a break, the journal goes back to the front of `waiting`, and its answers are dropped.
+"""
+
+import secrets
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from momentap import wire
+from momentap.config import Config
+from momentap.errors import MomentapError
+from momentap.wire import ServiceError
+
+FRAME_BYTES = 1 << 18
+FRAME_WORK = 1 << 27
+"""Multiply-adds in one frame: some hundredths of a second, so that pings and other calls get their turn."""
+WINDOW_FRAMES = 4
+WINDOW_MESSAGES = 256
+"""The window holds this many messages, or the samples of `WINDOW_FRAMES` full frames."""
+FRAME_OVERHEAD = 256
+"""What keeping a frame costs besides its samples, in bytes."""
+
+
+class Caller(Protocol):
+    """Whoever waits for the answers to one or more requests."""
+
+    def done(self) -> bool:
+        """True once it has failed or stopped waiting: its requests are then not sent."""
+
+    def answered(self, answer: Any) -> None: ...
+
+    def failed(self, error: MomentapError) -> None: ...
+
+
+@dataclass(slots=True)
+class Request:
+    """A frame or a command. One with no caller is the session's own: a replay, or housekeeping."""
+
+    message: bytes | str
+    caller: Caller | None = None
+    samples: int = 0
+    adapt: bool = True
+    start: int = 0
+    alone: bool = False
+    """It is sent when all before it are answered, and nothing follows until it is."""
+
+
+class Interrupted(Exception):
+    """The connection is of no more use, but a new one may be. `cause` is what to tell the user if none is."""
+
+    def __init__(self, cause: MomentapError) -> None:
+        self.cause = cause
+
+
+def command(kind: str, **fields: Any) -> str:
+    return wire.encode({"type": kind, **fields}).decode()
+
+
+SAVE, CONTINUE = command("save"), command("continue")
+_SKIPPED = Request("")
+
+
+class Session:
+    """One writer's conversation with one epoch of a filter, over any number of connections."""
+
+    def __init__(self, description: dict[str, Any], buffer_bytes: int, force: bool = False) -> None:
+        self.epoch: str = description["epoch"]
+        self.position: int = description["position"]
+        """After the last answer received."""
+        self.latency: int = description["latency"]
+        self.config = Config.parse(description["config"])
+        single = self.config.dtype in ("float32", "complex64")
+        self.layout = wire.Layout(self.config, "f32" if single else "f64")
+        self.frame_samples = 0
+        """The most that one frame should hold; known once the server has said hello."""
+        self.recovered = False
+        """This connection has got further than replaying."""
+        self._name, self._buffer_bytes, self._force = secrets.token_hex(16), buffer_bytes, force
+        self._waiting: deque[Request] = deque()
+        self._sent: deque[Request] = deque()
+        self._journal: deque[Request] = deque()
+        self._sent_samples = self._journal_bytes = 0
+        self._greeted = self._halted = self._asked_to_confirm = False
+        self._adapt = True
+
+    @property
+    def is_writer(self) -> bool:
+        return self.frame_samples > 0
+
+    @property
+    def has_room(self) -> bool:
+        return not self._waiting
+
+    @property
+    def idle(self) -> bool:
+        return not (self._waiting or self._sent)
+
+    @property
+    def unsaved(self) -> bool:
+        return bool(self._journal) or not self.idle
+
+    def query(self) -> dict[str, Any]:
+        """The query of the next connection."""
+        query = {"format": self.layout.format, "report": 0, "halt": 1, "session": self._name, "epoch": self.epoch}
+        return query | ({"received": self.position} if self.is_writer else {"force": int(self._force)})
+
+    # Towards the server
+
+    def submit(self, request: Request) -> None:
+        self._waiting.append(request)
+
+    def outgoing(self) -> Iterator[bytes | str]:
+        """The messages that may be sent now."""
+        if not self._greeted:
+            return
+        if self._asked_to_confirm:
+            yield self._acknowledgement()
+        if self._halted:
+            self._halted = False
+            yield self._send(Request(CONTINUE))
+        while self._waiting:
+            request = self._waiting[0]
+            if request.caller and request.caller.done():
+                self._waiting.popleft()
+            elif self._sent and (request.alone or self._sent[-1].alone or self._window_is_full()):
+                return
+            elif request.samples and request.caller and self._buffer_is_full():
+                self._waiting.appendleft(Request(SAVE, alone=True))
+            else:
+                if request.message is SAVE:
+                    yield self._acknowledgement()
+                if request.samples and request.adapt != self._adapt:
+                    self._adapt = request.adapt
+                    yield self._send(Request(command("adapt", on=request.adapt)))
+                yield self._send(self._waiting.popleft())
+
+    def _send(self, request: Request) -> bytes | str:
+        self._sent.append(request)
+        self._sent_samples += request.samples
+        return request.message
+
+    def _acknowledgement(self) -> str:
+        self._asked_to_confirm = False
+        return command("ack", position=self.position)
+
+    def _window_is_full(self) -> bool:
+        return len(self._sent) >= WINDOW_MESSAGES or self._sent_samples >= WINDOW_FRAMES * self.frame_samples
+
+    def _buffer_is_full(self) -> bool:
+        return self._journal_bytes + self._sent_samples * self.layout.sample_bytes >= self._buffer_bytes
+
+    # From the server
+
+    def receive(self, message: bytes | str) -> None:
+        """Raises Interrupted when a new connection is needed, and a MomentapError when none would help."""
+        if isinstance(message, bytes):
+            self._answered(message)
+        else:
+            self._event(wire.decode(message))
+        self.recovered |= self.idle
+
+    def _event(self, event: dict[str, Any]) -> None:
+        match event["type"]:
+            case "hello":
+                self._greet(event)
+            case "result":
+                if event["request"] == "save":
+                    self._forget_before(event["position"])
+                elif event["request"] == "retune":
+                    self.config = Config.parse(event["config"])
+                self._answered(event)
+            case "error":
+                self._refused(event)
+            case "saved":
+                self._forget_before(event["position"])
+            case "confirm":
+                self._asked_to_confirm = True
+            case "retuned":
+                self.config = Config.parse(event["config"])
+
+    def _greet(self, hello: dict[str, Any]) -> None:
+        start = hello["position"]
+        if not self.is_writer:
+            self.position = start
+        replay = [frame for frame in self._journal if frame.start >= start]
+        if start != (replay[0].start if replay else self.position):
+            detail = f"the server is at position {start}, from which this client cannot reach {self.position}"
+            raise ServiceError("position_conflict", f"{detail}: its store has lost data", position=start)
+        self._waiting.extendleft(reversed(replay))
+        self.config = Config.parse(hello["config"])
+        fitting = min(FRAME_BYTES // self.layout.sample_bytes, FRAME_WORK // self.config.work)
+        self.frame_samples = max(1, min(fitting, hello["limits"]["samples"]))
+        self._greeted = self._adapt = True
+
+    def _answered(self, answer: Any) -> None:
+        request = self._sent.popleft()
+        self._sent_samples -= request.samples
+        if caller := request.caller:
+            self.recovered = True
+            if request.samples:
+                request.caller, request.start = None, self.position
+                self.position += request.samples
+                self._journal.append(request)
+                self._journal_bytes += len(request.message) + FRAME_OVERHEAD
+            caller.answered(answer)
+
+    def _refused(self, problem: dict[str, Any]) -> None:
+        error = wire.from_problem(problem)
+        if problem.get("fatal"):
+            # Only a refused reconnect is final: the server knows best whether this session can go on.
+            raise Interrupted(error) if self._greeted or problem["retryable"] else error
+        if self._sent[0] is _SKIPPED:
+            self._sent.popleft()
+            return
+        if problem["retryable"] or not (caller := self._sent[0].caller):
+            raise Interrupted(error)
+        # The server skips what is already on its way. That goes again, so later calls meet the filter as
+        # they would have met a local one.
+        self._sent.popleft()
+        self._waiting.extendleft(request for request in reversed(self._sent) if request.caller)
+        self._sent, self._sent_samples, self._halted = deque([_SKIPPED] * len(self._sent)), 0, True
+        self.recovered = True
+        caller.failed(error)
+
+    def _forget_before(self, position: int) -> None:
+        while self._journal and self._journal[0].start + self._journal[0].samples <= position:
+            self._journal_bytes -= len(self._journal.popleft().message) + FRAME_OVERHEAD
+
+    # Breaks
+
+    def disconnected(self) -> None:
+        self._waiting = deque(request for request in (*self._sent, *self._waiting) if request.caller)
+        self._sent.clear()
+        self._sent_samples = 0
+        self._greeted = self._halted = self._asked_to_confirm = self.recovered = False
+
+    def abandon(self, error: MomentapError) -> None:
+        """Fail every unanswered call. The journal stays, so a later connection carries on from `position`."""
+        self.disconnected()
+        while self._waiting:
+            if caller := self._waiting.popleft().caller:
+                caller.failed(error)
