@@ -45,18 +45,12 @@ class Config(Settings):
     rule: Annotated[AnyRule, Field(description="The algorithm and its parameters.")] = NLMS()
     inputs: Annotated[int, Field(ge=1, le=1 << 16, description="Columns of x."), BeforeValidator(_whole)] = 1
     outputs: Annotated[int, Field(ge=1, le=1024, description="Columns of d."), BeforeValidator(_whole)] = 1
-    dtype: Annotated[Dtype, Field(description="The type to compute in."), BeforeValidator(_dtype_name)] = (
-        "float64"
-    )
+    dtype: Annotated[Dtype, Field(description="The type to compute in."), BeforeValidator(_dtype_name)] = "float64"
     monitor: Annotated[bool, Field(description="Measure and predict the misadjustment.")] = True
     rate: Annotated[float | None, Field(gt=0, le=1e12, description="Samples a second.")] = None
-    align: Annotated[
-        bool, Field(description="Find and remove the delay and clock drift between x and d.")
-    ] = False
+    align: Annotated[bool, Field(description="Find and remove the delay and clock drift between x and d.")] = False
     center: Annotated[bool, Field(description="Remove the offsets of x and d.")] = False
-    reference: Annotated[Reference | None, Field(description="How to make x from d, when there is no x.")] = (
-        None
-    )
+    reference: Annotated[Reference | None, Field(description="How to make x from d, when there is no x.")] = None
     preset: Annotated[str | None, Field(description=f"Ready settings: {', '.join(PRESETS)}.")] = None
 
     @model_validator(mode="before")
@@ -83,9 +77,7 @@ class Config(Settings):
         if self.reference is not None:
             self.reference.check(self)
         if self.nbytes > MAX_BYTES:
-            raise ValueError(
-                f"this filter needs about {self.nbytes >> 30} GiB, and the limit is {MAX_BYTES >> 30}"
-            )
+            raise ValueError(f"this filter needs about {self.nbytes >> 30} GiB, and the limit is {MAX_BYTES >> 30}")
         return self
 
     @property

@@ -18,17 +18,11 @@ def divergence_error(config: Config, position: int, x: np.ndarray) -> Divergence
     stable = None
     if trace > 0:
         # No eigenvalue of R exceeds its trace, or the peak of the spectrum.
-        peak = (np.abs(np.fft.fft(x[loudest : loudest + span], 4 * span, axis=0)) ** 2).sum(
-            axis=1
-        ).max() / span
+        peak = (np.abs(np.fft.fft(x[loudest : loudest + span], 4 * span, axis=0)) ** 2).sum(axis=1).max() / span
         stable = config.rule.stable_step(float(trace), float(min(trace, peak)), config.size)
     step = config.rule.dynamics().step
     if stable is not None and step is not None:
         stable = float(f"{min(stable, step / 2):.1e}")
-    advice = (
-        "leave the step out"
-        if stable is None
-        else f"a stable step would be {stable:g}; or leave the step out"
-    )
+    advice = "leave the step out" if stable is None else f"a stable step would be {stable:g}; or leave the step out"
     message = f"{config.rule!r} diverged on these samples, and is unchanged: {advice}, and the filter chooses"
     return DivergenceError(message, position, stable)

@@ -96,9 +96,7 @@ class Filter:
     def true_weights(self) -> np.ndarray | None:
         """The system's real response, if you know it. The monitor then measures exactly instead of blindly."""
         known = [channel.monitor.true_weights for channel in self._channels if channel.monitor is not None]
-        return (
-            self._join([own for own in known if own is not None]) if known and known[0] is not None else None
-        )
+        return self._join([own for own in known if own is not None]) if known and known[0] is not None else None
 
     @true_weights.setter
     def true_weights(self, weights: Any) -> None:
@@ -194,9 +192,7 @@ class Filter:
             self._engine.save()
         if not self._engine.run(start, stop, adapt):
             self._engine.undo()
-            raise divergence_error(
-                self._config, self.position, self._tape.frames[start - self._tape.lead : stop]
-            )
+            raise divergence_error(self._config, self.position, self._tape.frames[start - self._tape.lead : stop])
         self._tape.cursor = stop
 
     def _stream(self, x: np.ndarray, d: np.ndarray, adapt: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -207,9 +203,7 @@ class Filter:
         long = count > tape.capacity
         if self._stages or not long:
             signals.check_values(self._config, x, d)
-        saved = (
-            {name: array.copy() for name, array in self._state().items()} if long or self._fragile else None
-        )
+        saved = {name: array.copy() for name, array in self._state().items()} if long or self._fragile else None
         try:
             done = 0
             while done < count:
@@ -258,11 +252,7 @@ class Filter:
         return parts
 
     def _state(self) -> State:
-        return {
-            f"{owner}.{name}": array
-            for owner, part in self._parts().items()
-            for name, array in part.state.items()
-        }
+        return {f"{owner}.{name}": array for owner, part in self._parts().items() for name, array in part.state.items()}
 
     def _load(self, position: int, state: State) -> None:
         for channel in self._channels:
@@ -289,6 +279,4 @@ class Filter:
         if given.shape != shape:
             raise InputError(f"{name} has shape {given.shape}, but the filter's weights have {shape}")
         signals.check_finite(config, name, given.reshape(config.taps, -1))
-        return [
-            np.array(own, config.dtype, order="C") for own in given.reshape(config.taps, config.inputs, -1).T
-        ]
+        return [np.array(own, config.dtype, order="C") for own in given.reshape(config.taps, config.inputs, -1).T]

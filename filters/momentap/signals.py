@@ -78,9 +78,7 @@ def numbers(config: "Config", name: str, given: Any) -> np.ndarray:
         raise InputError(f"{name} has rows of unequal length") from None
     kind = signal.dtype.kind
     if kind == "c" and not config.is_complex:
-        raise InputError(
-            f'{name} is complex, but the filter is {config.dtype}: make it with dtype="complex128"'
-        )
+        raise InputError(f'{name} is complex, but the filter is {config.dtype}: make it with dtype="complex128"')
     if kind not in "fiubc":
         raise InputError(f"{name} should be numbers, not {'text' if kind in 'US' else 'other objects'}")
     return signal
@@ -96,10 +94,6 @@ def _columns(name: str, signal: np.ndarray, count: int, setting: str) -> np.ndar
     if signal.ndim == 2:
         flipped = signal.shape[0] == count
         advice = (
-            ": transpose it"
-            if flipped
-            else f": pick channels, or make the filter with {setting}={signal.shape[1]}"
+            ": transpose it" if flipped else f": pick channels, or make the filter with {setting}={signal.shape[1]}"
         )
-    raise InputError(
-        f"{name} has shape {signal.shape}, but with {setting}={count} it should be {expected}{advice}"
-    )
+    raise InputError(f"{name} has shape {signal.shape}, but with {setting}={count} it should be {expected}{advice}")

@@ -48,9 +48,7 @@ class Header:
 def pack(config: Config, position: int, state: State) -> bytes:
     arrays = [(name, array.dtype.str, array.shape) for name, array in state.items()]
     header = orjson.dumps({"config": _as_json(config), "position": position, "arrays": arrays})
-    body = b"".join(
-        [_START.pack(MAGIC, VERSION, len(header)), header, *(a.tobytes() for a in state.values())]
-    )
+    body = b"".join([_START.pack(MAGIC, VERSION, len(header)), header, *(a.tobytes() for a in state.values())])
     return body + _CHECKSUM.pack(zlib.crc32(body))
 
 
@@ -71,9 +69,7 @@ def unpack(data: bytes) -> tuple[Header, State]:
         raise InputError("the snapshot is damaged or cut short: its checksum does not match")
     _, version, length = _START.unpack_from(body)
     if version != VERSION:
-        raise InputError(
-            f"the snapshot has format version {version}, and this release reads {VERSION}: upgrade"
-        )
+        raise InputError(f"the snapshot has format version {version}, and this release reads {VERSION}: upgrade")
     at = _START.size + min(length, _MAX_HEADER)
     try:
         contents = _Contents.parse(orjson.loads(body[_START.size : at]))
@@ -93,9 +89,7 @@ def unpack(data: bytes) -> tuple[Header, State]:
 def copy_into(target: State, source: State) -> None:
     """Overwrite a filter's arrays with stored ones, which must match them."""
     if odd := target.keys() ^ source.keys():
-        raise InputError(
-            f"the snapshot does not match its configuration: {min(odd)!r:.64} is missing or unknown"
-        )
+        raise InputError(f"the snapshot does not match its configuration: {min(odd)!r:.64} is missing or unknown")
     for name, array in source.items():
         if array.shape != target[name].shape or array.dtype != target[name].dtype:
             raise InputError(f"the snapshot's array {name} does not match its configuration")

@@ -98,21 +98,15 @@ def _workspace(plan: Any, which: int, dtype: Any) -> Any:
 
 def _spectrum(plan: Any, column: int, number: int, dtype: Any) -> Any:
     """The spectra of the frames that group 0 saw in block `number`. Group g sees them g blocks later."""
-    return ahead(
-        pointer(plan.spectra, dtype), (column * plan.groups + number % plan.groups) * 2 * plan.block * ROW
-    )
+    return ahead(pointer(plan.spectra, dtype), (column * plan.groups + number % plan.groups) * 2 * plan.block * ROW)
 
 
 def _far(plan: Any, which: int, column: int, group: int, dtype: Any) -> Any:
     """One group of the weights (0) or the momentum (1)."""
-    return ahead(
-        pointer(plan.far, dtype), ((which * plan.inputs + column) * plan.groups + group) * plan.block * ROW
-    )
+    return ahead(pointer(plan.far, dtype), ((which * plan.inputs + column) * plan.groups + group) * plan.block * ROW)
 
 
-def _load_frames(
-    plan: Any, column: int, start: int, folded: int, sets: int, dtype: Any
-) -> tuple[Any, Any, Any]:
+def _load_frames(plan: Any, column: int, start: int, folded: int, sets: int, dtype: Any) -> tuple[Any, Any, Any]:
     """Transform the newest frame of x in the last lane, and what each u_k adds to w and to m in lanes 0 and 1.
 
     Return (K, A, B) in w = K w0 + A m0 + … and m = B m0 + ….
@@ -148,9 +142,7 @@ def _enter_spectrum(plan: Any, column: int, number: int, dtype: Any) -> None:
         store(spectrum, i, push(load(rows, i, LANES), load(spectrum, i, LANES)))
 
 
-def _fold(
-    plan: Any, column: int, number: int, decay: Any, push_on: Any, fade: Any, sets: int, dtype: Any
-) -> None:
+def _fold(plan: Any, column: int, number: int, decay: Any, push_on: Any, fade: Any, sets: int, dtype: Any) -> None:
     block, gains, rows = plan.block, _workspace(plan, 0, dtype), _workspace(plan, 1, dtype)
     for group in range(plan.groups):
         spectrum = _spectrum(plan, column, number - group, dtype)
@@ -253,9 +245,7 @@ def _carry_lags(plan: Any, start: int, afresh: bool, dtype: Any) -> None:
     carried[0], carried[1] = carried[2], carried[3]
     for column in range(plan.inputs):
         _correlate(lags, block, _samples(plan, column, start - 2 * block, 0, dtype), block, dtype.type(1))
-        _correlate(
-            lags, block, _samples(plan, column, start - block - plan.taps, 0, dtype), block, dtype.type(-1)
-        )
+        _correlate(lags, block, _samples(plan, column, start - block - plan.taps, 0, dtype), block, dtype.type(-1))
 
 
 def _fill_gram(plan: Any, start: int, dtype: Any, lanes: int) -> None:

@@ -116,9 +116,7 @@ def _publish(plan: Any, start: int, stop: int, runaway: float, dtype: Any) -> bo
     return faults == 0
 
 
-def _publish_guarded(
-    plan: Any, guard: Any, start: int, stop: int, job: int, runaway: float, dtype: Any
-) -> None:
+def _publish_guarded(plan: Any, guard: Any, start: int, stop: int, job: int, runaway: float, dtype: Any) -> None:
     inner, d = pointer(plan.inner, dtype), pointer(plan.d, dtype)
     y, e = pointer(plan.y, dtype), pointer(plan.e, dtype)
     gate, zero = dtype.type(guard.gate), dtype.type(0)
@@ -144,9 +142,7 @@ def _review(plan: Any, guard: Any, end: int, job: int, runaway: float, dtype: An
         x = load(frames, i, HOP)
         squares = fma(conjugate(x), x, squares)
     dd, ee = total(conjugate(d) * d).real / HOP, total(conjugate(e) * e).real / HOP
-    return review(
-        guard, dd, ee, yy, total(conjugate(e) * y).real / HOP, total(squares).real / HOP * plan.taps
-    )
+    return review(guard, dd, ee, yy, total(conjugate(e) * y).real / HOP, total(squares).real / HOP * plan.taps)
 
 
 def _clear(plan: Any) -> None:
@@ -164,9 +160,7 @@ def _write_weights(plan: Any, address: int, index: int, target: int, dtype: Any)
     for column in range(inputs):
         for tap in range(plan.near):
             i = column - (tap + 1) * inputs
-            out[column * plan.taps + tap] = (
-                keep * w[i] + (beta * m[i] + gain * np.conj(u[i])) if moving else w[i]
-            )
+            out[column * plan.taps + tap] = keep * w[i] + (beta * m[i] + gain * np.conj(u[i])) if moving else w[i]
     if plan.block:
         call(plan.turn, address, index, UNPACK, target)
     gate = pointer(plan.guard, GUARD).gate

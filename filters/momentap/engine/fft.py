@@ -78,9 +78,7 @@ def _butterfly(_: Any, rows: Any, gap: Any, table: Any, turn: Any, radix: Any, s
         def turned(points: list[Any]) -> list[Any]:
             for k in range(1, 1 if table is types.none else count):
                 entry = builder.gep(values[2], [builder.mul(values[3], index(2 * k))])
-                real, imag = (
-                    spread(builder, [builder.load(builder.gep(entry, [index(i)]))], LANES) for i in (0, 1)
-                )
+                real, imag = (spread(builder, [builder.load(builder.gep(entry, [index(i)]))], LANES) for i in (0, 1))
                 points[k] = _rotate(builder, points[k], real, imag if direction < 0 else builder.fneg(imag))
             return points
 
@@ -111,9 +109,7 @@ def _dft(builder: Any, points: list[Any], sign: int) -> list[Any]:
             odd = (builder.fneg(odd[1]), odd[0]) if sign > 0 else (odd[1], builder.fneg(odd[0]))
         elif k:
             root = cmath.exp(sign * 2j * cmath.pi * k / len(points))
-            odd = _rotate(
-                builder, odd, *(ir.Constant(odd[0].type, [part] * LANES) for part in (root.real, root.imag))
-            )
+            odd = _rotate(builder, odd, *(ir.Constant(odd[0].type, [part] * LANES) for part in (root.real, root.imag)))
         low.append(tuple(map(builder.fadd, even, odd)))
         high.append(tuple(map(builder.fsub, even, odd)))
     return low + high

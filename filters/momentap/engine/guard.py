@@ -78,9 +78,7 @@ def review(g: Any, dd: float, ee: float, yy: float, ey: float, xx: float) -> boo
         return True
 
     expected = uu * (g.yy / g.uu) if g.uu > 0 else 0.0  # the power of y, for x as loud as it is now
-    g.loud = max(
-        g.level, g.loud * (1 - share * (0.5 if not g.proven else 0.125 if expected > g.error else 0.0))
-    )
+    g.loud = max(g.level, g.loud * (1 - share * (0.5 if not g.proven else 0.125 if expected > g.error else 0.0)))
     activity = uu / max(uu, g.loud)
     g.clock += HOP * activity
     _weigh_evidence(g, activity * (dd - ee) / (dd + ee + g.tiny), share)

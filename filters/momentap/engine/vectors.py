@@ -85,13 +85,9 @@ def _widen(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) ->
 def _product(builder: Any, vector: Vector, a: Any, b: Any, addend: Any = None) -> Any:
     if vector.parts == 2:
         pairs = range(a.type.count)
-        imaginary = shuffle(
-            builder, a, builder.fneg(a), [(i | 1) + (0 if i & 1 else len(pairs)) for i in pairs]
-        )
+        imaginary = shuffle(builder, a, builder.fneg(a), [(i | 1) + (0 if i & 1 else len(pairs)) for i in pairs])
         swapped = shuffle(builder, b, b, [i ^ 1 for i in pairs])
-        addend = (
-            builder.fmul(imaginary, swapped) if addend is None else fused(builder, imaginary, swapped, addend)
-        )
+        addend = builder.fmul(imaginary, swapped) if addend is None else fused(builder, imaginary, swapped, addend)
         a = shuffle(builder, a, a, [i & ~1 for i in pairs])
     return builder.fmul(a, b) if addend is None else fused(builder, a, b, addend)
 
@@ -104,9 +100,7 @@ def _define(operation: Any, emit: Any) -> None:
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = signature.return_type
-        operands = (
-            _widen(context, builder, *pair, vector) for pair in zip(values, signature.args, strict=True)
-        )
+        operands = (_widen(context, builder, *pair, vector) for pair in zip(values, signature.args, strict=True))
         return emit(builder, vector, *operands)
 
     for kinds in ((Vector, Vector), (Vector, types.Number), (types.Number, Vector)):
@@ -123,9 +117,7 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a*b + c, where c is a vector."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        first, second = (
-            _widen(context, builder, value, kind, c) for value, kind in zip(values, (a, b), strict=False)
-        )
+        first, second = (_widen(context, builder, value, kind, c) for value, kind in zip(values, (a, b), strict=False))
         return _product(builder, c, first, second, values[2])
 
     return c(a, b, c), emit
@@ -139,9 +131,7 @@ def load(_: Any, data: Any, index: Any, lanes: Any) -> Any:
     vector = Vector(data.dtype, lanes.literal_value)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        place = builder.bitcast(
-            builder.gep(values[0], [values[1]]), context.get_value_type(vector).as_pointer()
-        )
+        place = builder.bitcast(builder.gep(values[0], [values[1]]), context.get_value_type(vector).as_pointer())
         return builder.load(place, align=4)
 
     return vector(data, types.intp, lanes), emit
@@ -242,8 +232,7 @@ def swap_float_mode(_: Any, bits: Any) -> Any:
         slot = cgutils.alloca_once(builder, _I32)
         kind = ir.FunctionType(ir.VoidType(), [slot.type])
         read, write = (
-            cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.sse.{name}mxcsr")
-            for name in ("st", "ld")
+            cgutils.get_or_insert_function(builder.module, kind, f"llvm.x86.sse.{name}mxcsr") for name in ("st", "ld")
         )
         builder.call(read, [slot])
         mode = builder.load(slot)
