@@ -47,7 +47,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         if argv and argv[0] == name:
             module = importlib.import_module(f"{__name__}.{name}")
             module.add_arguments(command)
-            command.set_defaults(handler=module.run)
+            command.set_defaults(command=name, handler=module.run)
             # Intermixed, so that `run X -o OUT D` finds its optional second file.
             return command.parse_intermixed_args(argv[1:])
     return parser.parse_args(argv or ["--help"])

@@ -19,9 +19,7 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
     add = group.add_argument
     add("x_file", metavar="X_FILE", type=Path, help="the reference x; if it is the only file, also d")
     add("d_file", metavar="D_FILE", type=Path, nargs="?", help="the desired signal d")
-    add(
-        "--x", metavar="COLUMNS", help="columns or channels of x, by name or number from 1: u or 7,8,9 or 7-9"
-    )
+    add("--x", metavar="COLUMNS", help="columns or channels of x, by name or number from 1: u or 7,8,9 or 7-9")
     add("--d", metavar="COLUMN", help="the column or channel of d; several give several outputs")
     add("--rate", metavar="HZ", type=positive, help="the sample rate, for input that does not state it")
     add("--decimal", metavar="MARK", choices=(".", ","), help="a table's decimal mark, where it is ambiguous")

@@ -23,9 +23,7 @@ def add_filter_arguments(parser: argparse.ArgumentParser, leave_out: Collection[
             _add(group, "filter", name, field, f"One of {', '.join(RULES)}." if name == "rule" else None)
     for section, models in (("rule", RULES), ("preset", _preset_options())):
         if section not in leave_out:
-            group = parser.add_argument_group(
-                f"{section} parameters", f"In brackets: the {section}s that have it."
-            )
+            group = parser.add_argument_group(f"{section} parameters", f"In brackets: the {section}s that have it.")
             for name, owners in _owners(models).items():
                 if section == "rule" or name not in (*Config.model_fields, *_owners(RULES)):
                     field = next(iter(owners.values()))
@@ -56,9 +54,7 @@ def describe(config: Config) -> str:
     rule = config.rule.model_dump(exclude_defaults=True, exclude={"name"})
     parts = [f"{config.preset} preset"] if config.preset else []
     parts += [config.rule.name, f"{config.taps} tap{'s' * (config.taps > 1)}"]
-    parts += [
-        f"{name} {value:g}" if isinstance(value, float) else f"{name} {value}" for name, value in rule.items()
-    ]
+    parts += [f"{name} {value:g}" if isinstance(value, float) else f"{name} {value}" for name, value in rule.items()]
     parts += [f"{count} {name}" for name in ("inputs", "outputs") if (count := getattr(config, name)) > 1]
     flags = {
         config.dtype: config.dtype != "float64",
@@ -77,9 +73,7 @@ def _implied_rule(parameters: Collection[str]) -> str:
     if len(fitting) == 1:
         return fitting[0]
     flags = " and ".join(map(_flag, parameters))
-    raise InputError(
-        f"with {flags}, give --rule {' or '.join(fitting)}" if fitting else f"no rule has {flags}"
-    )
+    raise InputError(f"with {flags}, give --rule {' or '.join(fitting)}" if fitting else f"no rule has {flags}")
 
 
 def _preset_options() -> dict[str, Any]:
@@ -139,6 +133,4 @@ def _flag(name: str) -> str:
 
 def _given(args: argparse.Namespace, section: str) -> dict[str, Any]:
     items = ((*key.partition("."), value) for key, value in vars(args).items())
-    return {
-        name: value for owner, dot, name, value in items if owner == section and dot and value is not None
-    }
+    return {name: value for owner, dot, name, value in items if owner == section and dot and value is not None}

@@ -9,9 +9,7 @@ from momentap.errors import InputError
 # Typographic minus signs, Fortran's exponent, and full-width forms.
 _SPELLINGS = str.maketrans("−–Dd０１２３４５６７８９．－＋", "--ee0123456789.-+")
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,'’ \u00a0\u202f]\d{3})*(?:[.,]\d+|\.)?|[.,]\d+)(?:[eE][-+]?\d+)?")
-_MISSING = re.compile(
-    r"|[-–—?.*]+|[-+]?(?:nan|inf|infinity|∞)|n/?a|n\.a\.|null|none|#+|#[\w/]+[!?]|#n/?[av]", re.I
-)
+_MISSING = re.compile(r"|[-–—?.*]+|[-+]?(?:nan|inf|infinity|∞)|n/?a|n\.a\.|null|none|#+|#[\w/]+[!?]|#n/?[av]", re.I)
 _PLAIN = {mark: re.compile(rf"-?\d+(?:[{mark}]\d+)?(?:[eE][-+]?\d+)?") for mark in ".,"}
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _SPACERS = str.maketrans("", "", "'’ \u00a0\u202f")

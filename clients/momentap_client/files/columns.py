@@ -25,9 +25,7 @@ def choose_all(recording: Recording, flag: str, many: bool) -> list[int]:
     return signals
 
 
-def choose_both(
-    recording: Recording, x_wanted: str | None, d_wanted: str | None
-) -> tuple[list[int], list[int]]:
+def choose_both(recording: Recording, x_wanted: str | None, d_wanted: str | None) -> tuple[list[int], list[int]]:
     """x and d from a single file."""
     x = choose(recording, x_wanted) if x_wanted else []
     d = choose(recording, d_wanted) if d_wanted else []
@@ -92,14 +90,10 @@ def _by_name(recording: Recording, name: str) -> list[int]:
     )
     for test in tests if name else ():
         if found := [index for index, column in enumerate(recording.columns) if test(column)]:
-            is_matrix = all(
-                recording.columns[i].name.casefold().startswith(f"{name.casefold()}:") for i in found
-            )
+            is_matrix = all(recording.columns[i].name.casefold().startswith(f"{name.casefold()}:") for i in found)
             if len(found) > 1 and not is_matrix:
                 places = " and ".join(str(index + 1) for index in found)
-                raise InputError(
-                    f"{recording.name}: columns {places} are all called {name!r}; choose by number"
-                )
+                raise InputError(f"{recording.name}: columns {places} are all called {name!r}; choose by number")
             return found
     return []
 

@@ -16,9 +16,7 @@ from momentap_client.files.cells import Kind, kind
 _DELIMITERS = (";", "\t", "|", ",", None)  # None stands for runs of spaces. The earlier wins a tie.
 _SPACED_CELL = re.compile(r'"([^"]*)"|(\S+)')
 _SPACED_NAME = re.compile(r'"[^"]*"|\S+(?: [(\[][^)\]]*[)\]])?')
-_UNITS = re.compile(
-    r"|[(\[].*[)\]]|[-%°]\w?|[mµμuknM]?(?:V|A|Pa|Hz|N|Nm|W|m|s|g)(?:/\S+)?|dB|deg\w*|rad|sec\w*|volts?"
-)
+_UNITS = re.compile(r"|[(\[].*[)\]]|[-%°]\w?|[mµμuknM]?(?:V|A|Pa|Hz|N|Nm|W|m|s|g)(?:/\S+)?|dB|deg\w*|rad|sec\w*|volts?")
 _ERROR_CELL = re.compile(r"#(?:[A-Z/0]+[!?]|N/?[AV]\b|#{2,}[,;\t])")
 _SPOILT_NUMBER = re.compile(r"\d[.,]\d|^\W*\d+\W*$")
 _SPLIT_DECIMAL = re.compile(r"0\d+|\d+[eE][-+]?\d+")
@@ -111,9 +109,7 @@ def _delimiter(typical: Sequence[str], decimal: str | None) -> str | None:
 
 def _kinds(rows: Sequence[Sequence[str]]) -> list[Kind]:
     widths = Counter(map(len, rows))
-    width = max(
-        (width for width, count in widths.items() if 4 * count >= len(rows)), default=max(widths, default=0)
-    )
+    width = max((width for width, count in widths.items() if 4 * count >= len(rows)), default=max(widths, default=0))
     kinds = []
     for index in range(width):
         counts = Counter(kind(row[index]) for row in rows if index < len(row))
@@ -129,11 +125,7 @@ def _find_start(layout: Layout, lines: Sequence[str], name: str, skip: int) -> N
         if is_comment(line) or not (cells := layout.split(line)):
             continue
         is_units = before and all(_UNITS.fullmatch(cell) or cell == "--" for cell in cells)
-        if (
-            layout.is_data(cells)
-            and not is_units
-            and not _numbers_the_columns(cells, layout, lines[index + 1 :])
-        ):
+        if layout.is_data(cells) and not is_units and not _numbers_the_columns(cells, layout, lines[index + 1 :]):
             layout.start = index
             break
         before.append((index, cells))
@@ -169,9 +161,7 @@ def _numbers_the_columns(cells: Sequence[str], layout: Layout, following: Sequen
     if labelled:
         return kind(cells[0]) is Kind.TEXT or (not cells[0] and counted[0] == "0")
     if counted[0] == "0" and following and re.search(r"\d[.,]\d{3}", following[0]):
-        layout.notes.append(
-            f"its first row, {' '.join(cells)}, is read as data; if it is a header, give --skip."
-        )
+        layout.notes.append(f"its first row, {' '.join(cells)}, is read as data; if it is a header, give --skip.")
     return False
 
 

@@ -49,9 +49,7 @@ def open_recording(path: Path, hints: Hints = Hints()) -> Recording:
         raise InputError("nothing is piped to standard input")
     if source and source.is_file():
         return _open_file(source, name, hints)
-    return (
-        pcm.Pcm(source, name, hints.format, hints.channels) if hints.format else _spool(source, name, hints)
-    )
+    return pcm.Pcm(source, name, hints.format, hints.channels) if hints.format else _spool(source, name, hints)
 
 
 def _open_file(path: Path, name: str, hints: Hints) -> Recording:

@@ -73,9 +73,7 @@ class Limiter:
                 "Floating point (.wav, .npy or --format f32) would keep them."
             ]
         if self.peak > 1:
-            return [
-                f"The output peaks at {self.peak:.3g}. The file keeps that, but a player will clip it at 1."
-            ]
+            return [f"The output peaks at {self.peak:.3g}. The file keeps that, but a player will clip it at 1."]
         return []
 
 
@@ -97,6 +95,14 @@ def open_output(path: Path, shape: Shape, notes: list[str]) -> Iterator[Write]:
                 f"with a peak of {limiter.peak:.3g}. Write floating point: .wav, .npy or .csv"
             )
     notes += limiter.notes()
+
+
+def save_response(path: Path, weights: Samples, rate: float | None) -> None:
+    """Save weights at their true scale, with a column for each input and output."""
+    columns = weights.reshape(len(weights), -1)
+    names = [f"w{index + 1}" for index in range(columns.shape[1])] if weights.ndim > 1 else ["w"]
+    with open_output(path, Shape(names, weights.dtype, rate, len(weights)), []) as write:
+        write(columns)
 
 
 def check_output(path: Path, shape: Shape) -> None:
@@ -122,9 +128,7 @@ def _writer(path: Path, shape: Shape, limiter: Limiter) -> Callable[[Path], Abst
     if suffix in (".npy", ".mat"):
         return partial(_npy if suffix == ".npy" else _mat, shape)
     if not is_sound:
-        raise InputError(
-            f"cannot tell what to write to {path}: end the name in .wav, .flac, .csv, .npy, .mat or .raw"
-        )
+        raise InputError(f"cannot tell what to write to {path}: end the name in .wav, .flac, .csv, .npy, .mat or .raw")
     if shape.dtype.kind == "c":
         raise InputError(f"{path} cannot hold complex samples; write .npy, .mat or .csv")
     if not shape.rate or not 1 <= shape.rate < 2**31:
@@ -218,9 +222,7 @@ def _sound(container: str, subtype: str, shape: Shape, limiter: Limiter, path: P
             sound.write(block[start : start + step])
 
     channels = len(shape.names)
-    may_outgrow = (
-        shape.frames is None or shape.frames * channels * (8 if subtype == "DOUBLE" else 4) > _WAV_BYTES
-    )
+    may_outgrow = shape.frames is None or shape.frames * channels * (8 if subtype == "DOUBLE" else 4) > _WAV_BYTES
     container = "RF64" if container == "WAV" and may_outgrow else container
     with soundfile.SoundFile(path, "w", round(shape.rate or 0), channels, subtype, format=container) as sound:
         # The peak chunk holds the time of day, which would make equal results unequal files.

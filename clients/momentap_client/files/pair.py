@@ -39,9 +39,7 @@ class Signal:
         if len(recording.columns) == 1:
             return recording.name
         titles = [recording.title(index) for index in self.columns]
-        return (
-            f"{recording.name}, {', '.join(titles if len(titles) <= 6 else [*titles[:2], '…', titles[-1]])}"
-        )
+        return f"{recording.name}, {', '.join(titles if len(titles) <= 6 else [*titles[:2], '…', titles[-1]])}"
 
     def blocks(self, size: int) -> Iterator[Samples]:
         return self.recording.checked_blocks(self.columns, size)
@@ -115,9 +113,7 @@ class Pair:
         if not 1 / MAX_RATE_RATIO <= target / source <= MAX_RATE_RATIO:
             raise InputError(f"x at {source:g} Hz and d at {target:g} Hz are too far apart to resample")
         if source != target:
-            self._notes.append(
-                f"{x.recording.name} is resampled from {source:g} Hz to {target:g} Hz, the rate of d."
-            )
+            self._notes.append(f"{x.recording.name} is resampled from {source:g} Hz to {target:g} Hz, the rate of d.")
         return target / source
 
     def _find_length(self) -> int | None:

@@ -31,9 +31,7 @@ class Pcm(Recording):
         if path and path.is_file():
             frames, left = divmod(path.stat().st_size, self._frame_bytes)
             if left:
-                raise InputError(
-                    f"{name} does not hold whole frames of {self._layout}; check --format and --channels"
-                )
+                raise InputError(f"{name} does not hold whole frames of {self._layout}; check --format and --channels")
         super().__init__(name, [Column(frames, is_complex=self._dtype.kind == "c") for _ in range(channels)])
         self.is_sound, self.is_single_precision = True, format in ("s16", "f32")
         self.is_pipe = frames is None

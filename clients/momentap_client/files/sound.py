@@ -49,9 +49,7 @@ class Sound(Recording):
                 raise InputError(f"{self.name} is damaged after sample {position:,}: {reason}") from None
         announced = self.columns[0].frames
         if announced is not None and position < announced:
-            self.notes.append(
-                f"{self.name} ends after {position:,} of the {announced:,} samples it announces."
-            )
+            self.notes.append(f"{self.name} ends after {position:,} of the {announced:,} samples it announces.")
 
 
 class _Forward(soundfile.SoundFile):  # type: ignore[misc]

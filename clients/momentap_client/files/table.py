@@ -87,9 +87,7 @@ class Table(Recording):
             if usual is Kind.MISSING and kind(cell) is Kind.MISSING:
                 column.problem = f"{self.name}, row {number}, {self.title(index)} is empty"
             elif usual in (Kind.STAMP, Kind.TEXT):
-                column.problem = (
-                    f"{self.name}: {self.title(index)} holds text; row {number} has {cell[:40]!r}"
-                )
+                column.problem = f"{self.name}: {self.title(index)} holds text; row {number} has {cell[:40]!r}"
 
     def _learn_mark(self, lines: Sequence[str]) -> None:
         layout = self._layout
@@ -117,19 +115,13 @@ class Table(Recording):
                 return None
             text = text.replace(",", ".")
         lines = [line.rstrip(f" \t{delimiter or ''}") for line in text.split("\n")[: len(lines)]]
-        cells = (
-            {line.count(delimiter) + 1 for line in lines}
-            if delimiter
-            else {len(line.split()) for line in lines}
-        )
+        cells = {line.count(delimiter) + 1 for line in lines} if delimiter else {len(line.split()) for line in lines}
         if "" in lines or len(cells) > 1 or not self._numeric[-1] < min(cells) <= width:
             return None
         if Kind.MISSING in self._layout.kinds[: min(cells)]:
             return None
         try:
-            found = np.loadtxt(
-                lines, delimiter=delimiter, usecols=self._numeric, quotechar='"', comments=None, ndmin=2
-            )
+            found = np.loadtxt(lines, delimiter=delimiter, usecols=self._numeric, quotechar='"', comments=None, ndmin=2)
         except ValueError:
             return None
         if len(found) != len(lines) or not np.isfinite(found).all():
@@ -159,33 +151,23 @@ class Table(Recording):
             return False
         if _SUMMARY.match(line) and self._layout.kinds[0] is not Kind.TEXT:
             return True
-        if (
-            len(cells) < len(self.columns)
-            and kind(cells[-1]) is Kind.TEXT
-            and len(cells) <= self._numeric[-1]
-        ):
+        if len(cells) < len(self.columns) and kind(cells[-1]) is Kind.TEXT and len(cells) <= self._numeric[-1]:
             return True
         return not any(re.search(r"\d", cell) or kind(cell) is Kind.MISSING for cell in cells)
 
     def _parse_row(self, cells: Sequence[str], line: str, number: int) -> list[float]:
         where, width = f"{self.name}, row {number}", len(self.columns)
         if self._footer:
-            raise InputError(
-                f"{self.name}, row {self._footer[0]}: {self._footer[1]!r} stands amid the numbers"
-            )
+            raise InputError(f"{self.name}, row {self._footer[0]}: {self._footer[1]!r} stands amid the numbers")
         if self._gap:
             self._blank = [self._blank[0], self._blank[1] + self._gap[1]] if self._blank else self._gap
             self._gap = []
         delimiter = self._layout.delimiter
         present = max(line.count(delimiter) + 1 if delimiter else 1, len(cells))
         if present <= self._numeric[-1]:
-            raise InputError(
-                f"{where} has {present} of {width} cells: {self.title(present)} or one before it is empty"
-            )
+            raise InputError(f"{where} has {present} of {width} cells: {self.title(present)} or one before it is empty")
         if any(kind(cell) is Kind.NUMBER for cell in cells[width:]):
-            raise InputError(
-                f"{where} has {len(cells)} cells, where the others have {width}: {line.strip()[:60]!r}"
-            )
+            raise InputError(f"{where} has {len(cells)} cells, where the others have {width}: {line.strip()[:60]!r}")
         values = [math.nan] * width
         for index, (column, usual) in enumerate(zip(self.columns, self._layout.kinds, strict=True)):
             if usual in (Kind.STAMP, Kind.TEXT):
@@ -200,9 +182,7 @@ class Table(Recording):
     def _finish(self) -> None:
         if self._blank:
             first, count = self._blank
-            rows = (
-                f"the empty row {first} is" if count == 1 else f"{count} empty rows, from row {first} on, are"
-            )
+            rows = f"the empty row {first} is" if count == 1 else f"{count} empty rows, from row {first} on, are"
             self.notes.append(f"{self.name}: {rows} passed over.")
             if len(self.columns) == 1:
                 self.doubt = f"{self.name}, row {first}, {self.title(0)} is empty"

@@ -30,9 +30,7 @@ def draw_result(path: Path, title: str, overview: Overview, response: Samples, r
 def _signals(axes: Axes, overview: Overview, rate: float | None) -> None:
     for signal, label, colour in _LINES:
         zigzag = np.column_stack(overview.envelope(signal)).ravel()
-        axes.plot(
-            np.repeat(overview.starts, 2) / (rate or 1), zigzag, color=colour, linewidth=0.6, label=label
-        )
+        axes.plot(np.repeat(overview.starts, 2) / (rate or 1), zigzag, color=colour, linewidth=0.6, label=label)
     axes.set(title="Signals", xlabel="Time (s)" if rate else "Sample")
     axes.legend(loc="upper right", ncols=2)
 
@@ -49,9 +47,7 @@ def _impulse(axes: Axes, response: Samples, rate: float | None) -> None:
     is_complex = np.iscomplexobj(response)
     lags = np.arange(len(response)) * (1000 / rate if rate else 1)
     marker = "o" if len(response) <= 64 else None
-    lines = axes.plot(
-        lags, np.abs(response) if is_complex else response, marker=marker, markersize=3, linewidth=0.9
-    )
+    lines = axes.plot(lags, np.abs(response) if is_complex else response, marker=marker, markersize=3, linewidth=0.9)
     axes.set(title="Impulse response" + " (magnitude)" * is_complex, xlabel="Lag (ms)" if rate else "Tap")
     if len(lines) > 1:
         axes.legend(lines, [f"x{index + 1}" for index in range(len(lines))], ncols=4)
@@ -62,9 +58,7 @@ def _frequency(axes: Axes, response: Samples, rate: float | None) -> None:
     gain, frequencies = np.abs(np.fft.fft(response, size, axis=0)) ** 2, np.fft.fftfreq(size, 1 / (rate or 1))
     order = np.argsort(frequencies) if np.iscomplexobj(response) else np.arange(1, size // 2)
     axes.plot(frequencies[order], _decibels(gain[order]), linewidth=0.9)
-    axes.set(
-        title="Frequency response", xlabel="Frequency (Hz)" if rate else "Cycles a sample", ylabel="Gain (dB)"
-    )
+    axes.set(title="Frequency response", xlabel="Frequency (Hz)" if rate else "Cycles a sample", ylabel="Gain (dB)")
     if rate and 8000 <= rate <= 384_000 and not np.iscomplexobj(response):
         axes.set(xscale="log", xlim=(20, rate / 2))
 

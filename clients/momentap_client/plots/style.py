@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from momentap.errors import InputError
-
 from momentap_client.files.atomic import replacing
 
 if TYPE_CHECKING:

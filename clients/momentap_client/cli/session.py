@@ -1,0 +1,102 @@
+"""Where a command's filter comes from and where it runs: here, or on a service."""
+
+import argparse
+import secrets
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import momentap as mt
+import momentap_client
+from momentap.config import Config
+from momentap.errors import InputError, MomentapError
+from momentap.wire import ServiceError
+from momentap_client.files.filtering import AnyFilter
+
+
+def add_session_arguments(parser: argparse.ArgumentParser, results: argparse._ArgumentGroup) -> None:
+    results.add_argument("--plot", metavar="FILE", type=Path, help="draw the signals, learning curve and response")
+    results.add_argument("--json", action="store_true", help="print the final report alone on standard output")
+    group = parser.add_argument_group("service", "A token is read from MOMENTAP_TOKEN.")
+    group.add_argument("--server", metavar="URL", help="run the filter on this service")
+    group.add_argument("--name", help="keep the filter there under this name, or go on with it if it exists")
+
+
+def earlier_filter(args: argparse.Namespace, given: dict[str, Any], state: Path | None = None) -> "mt.Filter | None":
+    """A local copy of the filter to go on with: the one in the file `state`, or the named one on the service."""
+    if args.name is not None and not args.server:
+        raise InputError("--name names a filter on a service, so it needs --server")
+    if state:
+        try:
+            found = mt.Filter.restore(state.read_bytes())
+        except InputError as error:
+            raise InputError(f"{state}: {error}") from None
+        parameters = {key: value for key, value in given.get("rule", {}).items() if key != "name"}
+        _check_same(found.config, given | {"rule": {"name": given.get("rule", {}).get("name")}}, str(state))
+        if parameters:
+            found.retune(**parameters)
+        return found
+    if args.name is None:
+        return None
+    try:
+        with momentap_client.connect(args.server, args.name) as remote:
+            _check_same(remote.config, given, f"the filter {args.name!r}")
+            return mt.Filter.restore(remote.snapshot())
+    except ServiceError as error:
+        if error.code != "not_found":
+            raise
+        return None
+
+
+def _check_same(config: Config, given: dict[str, Any], owner: str) -> None:
+    fields = {key: value for key, value in given.items() if key != "rule"}
+    if options := fields.keys() - Config.model_fields.keys():  # A preset's own, which show only in what they make.
+        fields = {key: fields[key] for key in fields.keys() - options}
+        fields["reference"] = Config.parse({"rate": config.rate} | given).reference
+    for model, wishes in ((config, fields), (config.rule, given.get("rule", {}))):
+        for key, value in wishes.items():
+            if value is not None and (present := getattr(model, key, None)) != value:
+                what = "rule" if key == "name" else key
+                raise InputError(f"{owner} has {what} {present}, not {value}; leave that out, or start anew")
+
+
+@contextmanager
+def running_filter(args: argparse.Namespace, start: "Config | mt.Filter", upload: bool = False) -> Iterator[AnyFilter]:
+    """A new filter, or an earlier one, which a service lacks if `upload`. One with no name is removed after."""
+    if not args.server:
+        yield mt.Filter.from_config(start) if isinstance(start, Config) else start
+        return
+    name = f"{args.command}-{secrets.token_hex(8)}" if args.name is None else args.name
+    settings: dict[str, Any] = {}
+    if isinstance(start, Config):
+        settings = start.model_dump(mode="json")
+    elif upload:
+        settings = {"snapshot": start.snapshot()}
+    with momentap_client.connect(args.server, name, **settings) as remote:
+        try:
+            yield remote
+        except BaseException:
+            if args.name is None:
+                with suppress(MomentapError):  # The first error is the one to tell.
+                    remote.delete()
+            raise
+        if args.name is None:
+            remote.delete()
+
+
+@contextmanager
+def on_signals(handler: Callable[[], object]) -> Iterator[None]:
+    """Call `handler` for Ctrl-C, a kill or a closed terminal."""
+    names = ("SIGINT", "SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    # nohup ignores the hang-up on purpose.
+    numbers = [n for n in numbers if n == signal.SIGINT or signal.getsignal(n) != signal.SIG_IGN]
+    before = [signal.signal(number, lambda *_: handler()) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, old in zip(numbers, before, strict=True):
+            signal.signal(number, old)
