@@ -1,8 +1,92 @@
 """What plots need beyond the report."""
 
+from typing import Any
+
+import numpy as np
+
+from momentap import theory
+from momentap.errors import InputError
+from momentap.monitor.books import SMALL
 from momentap.monitor.findings import Findings
-from momentap.monitor.report import Details
+from momentap.monitor.modes import covariances
+from momentap.monitor.report import Details, History, Matrices, TapVariance
 
 
 def details(found: Findings, position: int, matrices: bool) -> Details:
-    return Details(position=position)
+    if matrices and found.config.size > SMALL:
+        raise InputError(f"matrices are kept for up to {SMALL} weights, and this filter has {found.config.size}")
+    with np.errstate(all="ignore"):
+        whole = _matrices(found) if found.config.size <= SMALL else {}
+        variance = {"measured": _measured_variance(found), "predicted": _predicted_variance(found, whole)}
+        return Details(
+            position=position,
+            history=_history(found),
+            variance=TapVariance.model_construct(**{name: _figures(each) for name, each in variance.items()}),
+            matrices=Matrices(**{name: _figures(each.real) for name, each in whole.items()}) if matrices else None,
+        )
+
+
+def _figures(values: np.ndarray | None) -> Any:
+    return None if values is None else np.where(np.isfinite(values), values, np.array(None)).tolist()
+
+
+def _history(found: Findings) -> History:
+    now, span = int(found.ledger["now"]), int(found.ledger["span"])
+    ends = np.minimum(np.arange(span, now + span, span), now)
+    points, strides = found.books.history[: len(ends)], np.diff(ends, prepend=0)
+    # The prediction moves in proportion to the step and to the colour of the noise, which each point has noted.
+    scale = np.nan
+    if found.predicted and found.modes:
+        scale = found.predicted[0] / (found.present_load * found.modes.colour)
+    return History.model_construct(
+        position=(ends * found.config.stride).tolist(),
+        desired_power=_figures(points["desired"] / strides),
+        error_power=_figures(points["error"] / strides),
+        reduction_db=_figures(10 * (np.log10(points["desired"]) - np.log10(points["error"]))),
+        measured=_figures(points["excess"] / points["noise"]),
+        predicted=_figures(scale * points["level"] / points["weight"]),
+    )
+
+
+def _public(found: Findings) -> np.ndarray:
+    """Where the books keep each weight of `weights.ravel()`."""
+    return np.arange(found.config.size).reshape(found.config.taps, -1)[::-1].ravel()
+
+
+def _measured_variance(found: Findings) -> np.ndarray | None:
+    shares = found.books.variance
+    if not (found.measured and found.measured.covariance and shares.any()):
+        return None
+    return np.asarray(shares[_public(found)] / shares.sum() * found.measured.covariance)
+
+
+def _predicted_variance(found: Findings, whole: dict[str, np.ndarray]) -> np.ndarray | None:
+    if not found.predicted:
+        return None
+    if "predicted" in whole:
+        return whole["predicted"].diagonal().real
+    # The taps of a long delay line are alike. Only rules that divide by R treat a weak input differently.
+    powers = found.books.powers
+    shares = 1 / powers if found.rule.family not in ("lms", "nlms") and powers.all() else np.ones_like(powers)
+    return np.tile(shares / shares.sum() * found.predicted[1] / found.config.taps, found.config.taps)
+
+
+def _matrices(found: Findings) -> dict[str, np.ndarray]:
+    if not (found.modes and found.window["frames"]):
+        return {}
+    r, s = covariances(found.books, found.index, found.config.taps)
+    power = found.trace / found.config.size
+    whole = {"correlation": power * r, "gradient_noise": power * found.noise_power * s}
+    products = found.books.products[0][np.ix_(*[_public(found)] * 2)]
+    if found.measured and found.measured.covariance and products.any():
+        whole["measured"] = products / products.trace() * found.measured.covariance
+    if found.predicted:
+        shapes = {}
+        if found.rule.family not in ("lms", "nlms"):
+            inverse = np.linalg.pinv(r, hermitian=True)
+            shapes["predicted"] = inverse @ s @ inverse
+        elif not found.annealed:
+            c = found.load / found.config.size / (1 - found.rule.momentum)
+            shapes = {"predicted": theory.p0(r, s), "lyapunov": theory.lyapunov_covariance(r, s, c)}
+        whole |= {name: shape / shape.trace().real * found.predicted[1] for name, shape in shapes.items()}
+    return whole

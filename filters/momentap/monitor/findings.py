@@ -53,6 +53,13 @@ class Findings:
         return self.modes.total(self.modes.eigenvalues * variances), self.modes.total(variances) * self.noise_power
 
     @property
+    def present_load(self) -> float:
+        """μ_eff tr R for the step that the prediction is made for."""
+        if self.annealed and self.rule.family != "rls":
+            return self.ledger["step"] / (1 - self.rule.momentum) * self.trace
+        return self.load
+
+    @property
     def effective_step(self) -> float | None:
         if self.rule.family not in ("lms", "nlms"):
             return None

@@ -10,6 +10,7 @@ from momentap.monitor import spectra
 from momentap.monitor.books import FRAME, SMALL, Books
 
 _MOST_POWERS = 8
+_TINY = 1e-2
 
 
 @dataclass(frozen=True)
@@ -52,17 +53,32 @@ class Modes:
         return float(np.average(self.eigenvalues, weights=self.eigenvalues * self.noise))
 
 
-def matrices(input_spectrum: np.ndarray, noise: np.ndarray, taps: int) -> tuple[np.ndarray, np.ndarray]:
-    """R and S/σ² of one input with unit power."""
+def covariances(books: Books, index: int, taps: int) -> tuple[np.ndarray, np.ndarray]:
+    """R and S/σ² of a small filter, for inputs with a mean power of 1, in the order of `weights.ravel()`."""
+    input_spectrum, noise = spectra.unscrambled(books.spectra[index])
     r, s = spectra.lags(np.array([input_spectrum, input_spectrum * noise]), taps)
     if abs(r.imag).max() < 1e-5:
         r, s = r.real, s.real
-    return theory.toeplitz(r), theory.toeplitz(s)
+    r, s, inputs = theory.toeplitz(r), theory.toeplitz(s), len(books.powers)
+    if inputs == 1:
+        return r, s
+    # Inputs may be related, which only their products show. The noise's colour is taken to act alike on them all.
+    alike = np.kron(r, np.eye(inputs))
+    order = np.arange(taps * inputs).reshape(taps, inputs)[::-1].ravel()
+    products, count = books.products[1][np.ix_(order, order)], books.ledger["shaped"]
+    seen = products * (count * len(alike) / (products.trace() or 1))
+    mixed = (seen + alike) / (count * products.any() + 1)
+    lower, assumed = (
+        np.linalg.cholesky(mixed + _TINY * np.eye(len(alike))),
+        np.linalg.cholesky(alike + _TINY * np.eye(len(alike))),
+    )
+    turn = lower @ np.linalg.inv(assumed)
+    return mixed, turn @ np.kron(s, np.eye(inputs)) @ turn.conj().T
 
 
 def _short(input_spectrum: np.ndarray, noise: np.ndarray, taps: int) -> tuple[np.ndarray, np.ndarray]:
     """A short delay line blurs the spectrum, so its eigenvalues must be solved for."""
-    r, s = matrices(input_spectrum, noise, taps)
+    r, s = map(theory.toeplitz, spectra.lags(np.array([input_spectrum, input_spectrum * noise]), taps))
     values, vectors = np.linalg.eigh(r)
     values = np.maximum(values, input_spectrum.min() + 1e-6 / FRAME)
     along = np.sum(vectors.conj() * (s @ vectors), axis=0).real
