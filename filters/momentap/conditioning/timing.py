@@ -1,0 +1,94 @@
+"""Noticing a delay, a late reference or clock drift when alignment is off.
+
+Timing survives in one bit a sample: whether the signal rose. So a few seconds of both signals take little
+memory and next to no time to keep, and they are analysed only when someone asks.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from momentap.conditioning.delay import frame_length, locate, longest_delay
+from momentap.conditioning.drift import Tracker
+from momentap.errors import InputError
+from momentap.state import Stateful
+
+if TYPE_CHECKING:
+    from momentap.config import Config
+
+_PERIODS = 8  # an analysis reads this many half seconds, and stands for one
+_LEAST_DRIFT = 5e-6
+
+
+class TimingWatch(Stateful):
+    """Keeps the recent slopes of x and d, and says what is wrong with their timing."""
+
+    def __init__(self, config: "Config") -> None:
+        self._taps, self._rate = config.taps, config.rate
+        self._period = longest_delay(config.rate) // 32  # in bytes
+        self._bits = np.zeros((2, (_PERIODS + 1) * self._period), np.uint8)
+        self._last, self._count = np.zeros(2), np.zeros(1, np.int64)
+        self.state = {"bits": self._bits, "last": self._last, "count": self._count}
+        self.loaded()
+
+    def observe(self, x: np.ndarray, d: np.ndarray) -> None:
+        """Take the next samples of one input and of d, a multiple of eight of each."""
+        rose = np.empty((2, len(x)), bool)
+        for row, signal in enumerate((x.real, d.real)):
+            rose[row, 0], self._last[row] = signal[0] > self._last[row], signal[-1]
+            np.greater(signal[1:], signal[:-1], out=rose[row, 1:])
+        size = self._bits.shape[1]
+        self._count += len(x) // 8
+        packed = np.packbits(rose, axis=1)[:, -size:]
+        at = (self._count.item() - packed.shape[1]) % size
+        head = min(packed.shape[1], size - at)
+        self._bits[:, at : at + head], self._bits[:, : packed.shape[1] - head] = packed[:, :head], packed[:, head:]
+
+    def advice(self) -> list[str]:
+        """Plain sentences on what alignment would mend, or none."""
+        periods = self._count.item() // self._period
+        if periods != self._analysed:
+            recent = np.arange(max(0, periods - _PERIODS) * self._period, periods * self._period)
+            x, d = np.unpackbits(self._bits.take(recent, axis=1, mode="wrap"), axis=1).astype(np.float32)
+            self._analysed, self._advice = periods, self._analyse(x, d)
+        return list(self._advice)
+
+    def loaded(self) -> None:
+        if not 0 <= self._count.item() < 1 << 60:
+            raise InputError("the snapshot's count of samples is invalid")
+        self._analysed = 0
+        self._advice: list[str] = []
+
+    def _analyse(self, x: np.ndarray, d: np.ndarray) -> list[str]:
+        longest, advice = longest_delay(self._rate), []
+        found = locate(x, d, 0, range(-longest, longest + longest // 16), self._taps)
+        if found is None:
+            return []
+        if found.late:
+            return [
+                f"The reference is late: x arrives {self._span(-found.peak)} after its effect on d, so no filter can "
+                "use it. Delay d by more than that, or check that x and d are not swapped."
+            ]
+        if found.peak >= self._taps or found.start > max(self._taps // 2, 32):
+            advice.append(
+                f"There is a delay of {self._span(found.peak)} from x to d, and the filter has {self._taps} taps. "
+                "Turn on align to remove the delay."
+            )
+        if drift := self._drift(x, d, found.peak):
+            advice.append(
+                f"The clocks of x and d drift apart by about {abs(drift) * 1e6:.0f} ppm, so the response keeps "
+                "moving. Turn on align to follow the drift."
+            )
+        return advice
+
+    def _drift(self, x: np.ndarray, d: np.ndarray, lag: int) -> float:
+        frame = frame_length(self._rate)
+        tracker = Tracker(frame, is_complex=False)
+        tracker.start(lag)
+        for stop in range(lag + 2 * frame, len(x), frame)[-20:]:
+            tracker.advance()
+            tracker.follow(x[:stop], d[:stop])
+        return tracker.rate if abs(tracker.rate) > max(5 * tracker.rate_error, _LEAST_DRIFT) else 0.0
+
+    def _span(self, samples: int) -> str:
+        return f"{samples} samples" + (f" ({1000 * samples / self._rate:.4g} ms)" if self._rate else "")
