@@ -1,0 +1,1 @@
+"""What `momentap demo` runs: a simulated room, and three filters in a service that race to learn it."""

@@ -1,0 +1,94 @@
+"""Three filters in a service, fed from one room, which a visitor may retune, reset or delete meanwhile."""
+
+import threading
+from contextlib import suppress
+
+import numpy as np
+
+from momentap.errors import MomentapError
+from momentap.filter import Filter
+from momentap.monitor import Report
+from momentap.rules.adaptive_momentum import AdaptiveMomentum
+from momentap.rules.base import Rule
+from momentap.rules.lms import LMS
+from momentap.rules.momentum import Momentum
+from momentap.wire import ServiceError
+from momentap_client.demo.room import NOISE_DB, RATE, TAPS, Room
+from momentap_client.remote.blocking import RemoteFilter, connect
+
+# Theory gives each a misadjustment near 0.02, so the race is a fair one.
+RULES = (LMS(step=3e-4), Momentum(step=3e-5, momentum=0.9), AdaptiveMomentum(step=1e-3, offset=300, memory=3000))
+ABOUT = (
+    f"Each filter learns the same {TAPS}-tap room from coloured noise, {-NOISE_DB} dB above the microphone's hiss, "
+    "and each is tuned to settle at 2% excess error."
+)
+
+
+class Racer:
+    """One filter. What the service refuses takes it out of the race only for as long as the cause lasts."""
+
+    def __init__(self, url: str, rule: Rule) -> None:
+        self.name, self._url, self._rule = rule.name, url, rule
+        self.trouble: str | None = None
+        self._filter: RemoteFilter | None = None
+        self._told: np.ndarray | None = None
+
+    def enter(self) -> None:
+        """Start as a new filter, in place of whatever has this name."""
+        self.leave()
+        new = Filter(taps=TAPS, rule=self._rule, rate=RATE)
+        self._filter = connect(self._url, self.name, snapshot=new.snapshot(), force=True)
+
+    def feed(self, x: np.ndarray, d: np.ndarray, response: np.ndarray) -> None:
+        try:
+            self._filter = remote = self._filter or connect(self._url, self.name)
+            if self._told is not response:
+                remote.true_weights = self._told = response
+            remote.process(x, d)
+            self.trouble = None
+        except MomentapError as error:
+            self.leave()
+            was_reset = isinstance(error, ServiceError) and error.code in ("epoch_changed", "superseded")
+            self.trouble = None if was_reset else str(error)
+
+    def report(self) -> Report | None:
+        with suppress(MomentapError):  # The next feed finds the cause.
+            return self._filter.report() if self._filter else None
+        return None
+
+    def leave(self) -> None:
+        if self._filter:
+            with suppress(MomentapError):  # The filter has gone, or the service has.
+                self._filter.close()
+        self._filter = self._told = None
+
+
+class Race:
+    """Other threads ask for a new room or a new start by setting an event; `advance` then sees to it."""
+
+    def __init__(self) -> None:
+        self.racers: list[Racer] = []
+        self.wants_new_room, self.wants_restart = threading.Event(), threading.Event()
+        self._room = Room()
+
+    def start(self, url: str) -> None:
+        racers = [Racer(url, rule) for rule in RULES]
+        for racer in racers:
+            racer.enter()
+        self.racers = racers
+
+    def advance(self, samples: int) -> None:
+        if self.wants_new_room.is_set():
+            self.wants_new_room.clear()
+            self._room.change()
+        if self.wants_restart.is_set():
+            self.wants_restart.clear()
+            for racer in self.racers:
+                racer.enter()
+        x, d = self._room.listen(samples)
+        for racer in self.racers:
+            racer.feed(x, d, self._room.response)
+
+    def stop(self) -> None:
+        for racer in self.racers:
+            racer.leave()

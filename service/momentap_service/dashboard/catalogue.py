@@ -1,0 +1,19 @@
+"""What the forms are built from, so that a new rule or preset needs no change to the pages."""
+
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+from momentap.config import Config
+from momentap.presets import PRESETS
+
+
+@cache
+def catalogue() -> dict[str, Any]:
+    """JSON schemas of a configuration and of each preset's own options."""
+    return {"config": Config.model_json_schema(), "presets": {name: _options(p) for name, p in PRESETS.items()}}
+
+
+def _options(preset: ModuleType) -> dict[str, Any]:
+    schema = preset.Options.model_json_schema() if hasattr(preset, "Options") else {"properties": {}}
+    return {**schema, "description": preset.__doc__ or ""}

@@ -1,0 +1,67 @@
+// uPlot's options for a set of lines. A logarithmic chart is given logarithms, and only labels them as powers.
+
+import { compact, number } from "../format.js";
+import { ink } from "../theme.js";
+
+const FONT = "12px system-ui, sans-serif";
+const MOST_DOTTED = 48;
+
+/** `columns` are the lines as drawn: a band is two of them, the upper one first. */
+export function plotOptions(columns, { unit, log }) {
+  const axis = { stroke: ink("muted"), font: FONT, grid: { stroke: ink("grid"), width: 1 }, ticks: { show: false }, gap: 6 };
+  const whole = unit === "tap" || unit === "input";
+  const logAxis = { splits: decades, values: (_, splits) => splits.map((value) => number(10 ** value)) };
+  return {
+    legend: { show: false },
+    padding: [10, 16, 0, 0],
+    cursor: { y: false, points: { show: false } },
+    scales: { x: { time: false }, y: { range: (_, low, high) => padded(low, high, log ? 0.6 : 0) } },
+    axes: [
+      { ...axis, size: 24, space: 70, label: unit, labelFont: FONT, labelSize: 18, values: labels, filter: whole ? integers : undefined },
+      { ...axis, size: 54, space: 34, ...(log ? logAxis : { values: labels }) },
+    ].map((one) => Object.fromEntries(Object.entries(one).filter(([, value]) => value !== undefined))),
+    series: [{}, ...columns.map((column) => series(column, whole))],
+    bands: columns.flatMap(({ edge, colour }, index) =>
+      edge === "high" ? [{ series: [index + 1, index + 2], fill: translucent(ink(colour)) }] : [],
+    ),
+  };
+}
+
+function series({ colour, dashed, edge }, whole) {
+  const dotted = (plot) => !edge && !dashed && plot.data[0].length <= (whole ? MOST_DOTTED : 2);
+  return {
+    stroke: edge ? "transparent" : ink(colour),
+    width: dashed ? 1.75 : 1.5,
+    dash: dashed ? [6 * devicePixelRatio, 4 * devicePixelRatio] : [],
+    points: { show: dotted, size: 5, fill: ink(colour) },
+  };
+}
+
+const translucent = (rgb) => rgb.replace("rgb(", "rgba(").replace(")", ", 0.2)");
+
+const integers = (_, splits) => splits.map((value) => (Number.isInteger(value) ? value : null));
+
+/** Short labels, unless a deep zoom would make two of them the same. */
+function labels(_, splits) {
+  const short = splits.filter((value) => value != null).map(compact);
+  const write = new Set(short).size === short.length ? compact : (value) => String(Number(value.toPrecision(12)));
+  return splits.map((value) => (value == null ? "" : write(value)));
+}
+
+function padded(low, high, leastSpan) {
+  if (low == null) return [0, 1];
+  const span = Math.max(high - low, leastSpan, 1e-3 * Math.abs(high)) || 1;
+  return [(low + high) / 2 - 0.55 * span, (low + high) / 2 + 0.55 * span];
+}
+
+/** About six round values between two logarithms. */
+function decades(_plot, _axis, low, high) {
+  const span = high - low;
+  const within = span < 2.2 ? [1, 2, 5] : span < 3.2 ? [1, 3] : [1];
+  const stride = Math.ceil(span / 7);
+  const splits = [];
+  for (let power = Math.floor(low / stride) * stride; power <= high; power += stride) {
+    splits.push(...within.map((digit) => power + Math.log10(digit)));
+  }
+  return splits.filter((value) => value >= low && value <= high);
+}

@@ -1,0 +1,45 @@
+// The frequency response of a set of weights.
+
+const FEWEST_BINS = 1024;
+const DEPTH_DB = 120; // Below the peak by more than this, a null would only flatten the rest of the curve.
+
+/** `{cycles, gain}`: dB against cycles a sample, from 0 to ½, or from -½ for complex weights. */
+export function frequencyResponse({ re, im }) {
+  const size = Math.max(FEWEST_BINS, 2 ** Math.ceil(Math.log2(2 * re.length)));
+  const [real, imaginary] = [new Float64Array(size), new Float64Array(size)];
+  real.set(re);
+  imaginary.set(im ?? []);
+  transform(real, imaginary);
+
+  const first = im ? -size / 2 : 0;
+  const bins = Array.from({ length: size / 2 - first + 1 }, (_, i) => first + i);
+  const gain = bins.map((bin) => 20 * Math.log10(Math.hypot(real.at(bin), imaginary.at(bin))));
+  const floor = gain.reduce((a, b) => Math.max(a, b)) - DEPTH_DB;
+  return { cycles: bins.map((bin) => bin / size), gain: gain.map((value) => Math.max(value, floor)) };
+}
+
+/** The discrete Fourier transform in place, for a length that is a power of two. */
+function transform(re, im) {
+  const size = re.length;
+  const bits = Math.log2(size);
+  for (let i = 0; i < size; i++) {
+    let j = 0;
+    for (let bit = 0; bit < bits; bit++) j = (j << 1) | ((i >> bit) & 1);
+    if (i < j) [re[i], re[j], im[i], im[j]] = [re[j], re[i], im[j], im[i]];
+  }
+  for (let half = 1; half < size; half *= 2) {
+    for (let k = 0; k < half; k++) {
+      const cos = Math.cos((Math.PI * k) / half);
+      const sin = -Math.sin((Math.PI * k) / half);
+      for (let a = k; a < size; a += 2 * half) {
+        const b = a + half;
+        const turnedRe = re[b] * cos - im[b] * sin;
+        const turnedIm = re[b] * sin + im[b] * cos;
+        re[b] = re[a] - turnedRe;
+        im[b] = im[a] - turnedIm;
+        re[a] += turnedRe;
+        im[a] += turnedIm;
+      }
+    }
+  }
+}

@@ -1,0 +1,38 @@
+// Figures as people read them.
+
+const NONE = "–";
+
+/** Three significant digits, or a dash for a figure that cannot be given. */
+export function number(value) {
+  if (value == null) return NONE;
+  const size = Math.abs(value);
+  if (size >= 999.5 && size < 1e7) return count(value);
+  const rounded = Number(value.toPrecision(3));
+  return size && (size < 1e-3 || size >= 1e7) ? rounded.toExponential().replace("e+", "e") : String(rounded);
+}
+
+export const count = (value) => Math.round(value).toLocaleString("en-US");
+
+export const plural = (amount, noun) => `${count(amount)} ${noun}${amount === 1 ? "" : "s"}`;
+
+export const decibels = (value) => (value == null ? NONE : `${value.toFixed(1)} dB`);
+
+const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 4 });
+
+export const compact = (value) => (Math.abs(value) >= 1000 ? COMPACT.format(value) : number(value));
+
+/** A span of samples, as a time if the rate is known. */
+export function duration(samples, rate) {
+  if (samples == null) return NONE;
+  if (!rate) return `${compact(samples)} sample${samples === 1 ? "" : "s"}`;
+  const seconds = samples / rate;
+  return seconds && Math.abs(seconds) < 1 ? `${number(seconds * 1000)} ms` : `${number(seconds)} s`;
+}
+
+export const interval = ({ low, high }) => (low == null || high == null ? NONE : `${number(low)} to ${number(high)}`);
+
+export const ratio = ({ measured, predicted }) =>
+  measured != null && predicted ? `${number(measured / predicted)}×` : NONE;
+
+/** The algorithm and the size of a configuration. */
+export const outline = (config) => `${config.preset ?? config.rule.name} · ${plural(config.taps, "tap")}`;

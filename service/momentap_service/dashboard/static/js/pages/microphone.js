@@ -1,0 +1,1 @@
+export function microphonePage(){return document.createElement("div")}
