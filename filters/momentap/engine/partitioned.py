@@ -1,0 +1,257 @@
+"""What frequency-domain rules share: gathering blocks, and overlap-save convolution in partitions.
+
+The response is cut into parts of one block each, input after input (Soo and Pang, 1990). The weights are kept as
+taps, and their spectra are made from the taps after every update, so the filter is always an exact FIR filter.
+Blocks and spectra are laid out as `spectrum.py` describes. Output lags by one block.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from momentap.engine import spectrum
+from momentap.engine.base import Engine
+from momentap.engine.compile import entry
+from momentap.engine.spectrum import forward, inverse
+from momentap.engine.vectors import NO_DENORMALS, ahead, aligned, call, fma, load, pointer, store, swap_float_mode
+from momentap.errors import InputError
+
+if TYPE_CHECKING:
+    from momentap.config import Config
+    from momentap.tape import Tape
+
+_GROUPS = (
+    "taps inputs partitions parts lead stride marking",  # parts = inputs · partitions
+    "origin frames tape_d tape_y tape_e tape_step marks",  # the tape
+    "w weight_spectra history newest",  # a block or spectrum for each part; `history` turns like a ring
+    "d y step held",  # the block so far, the output for the one before, its step, and whether any sample was held
+    "e zeros scratch sum",  # working memory: a block each, but two of scratch and a spectrum for the sum
+    "update own",  # the rule's routine, and its record
+)
+PLAN = np.dtype([(name, np.int64) for name in (*spectrum.FIELDS, *" ".join(_GROUPS).split())])
+#: Numbers that a loop over bins takes at a time.
+WIDE = 16
+
+_RUN, _HOLD, _REBUILD = range(3)
+_INDEX, _DOUBLE = np.dtype(np.int64), np.dtype(np.float64)
+
+
+def partitions(taps: int, block: int) -> int:
+    return -(-taps // block)
+
+
+def reach(taps: int, block: int) -> int:
+    """Past samples of x that the engine reads."""
+    return (partitions(taps, block) + 2) * block
+
+
+class PartitionedEngine(Engine):
+    """Filters block by block, and lets a subclass's routine update the weights after each.
+
+    That routine gets (plan, own, 0, 0), where `own` is the address of the record that `connect` made. It finds
+    the block's d, y and e in the plan, calls `learn` for each part, may set `plan.step[0]` and rewrite y, and
+    returns 0, or 1 if it has diverged. It is not called for a block in which any sample was held.
+    """
+
+    def __init__(self, tape: "Tape", config: "Config", block: int) -> None:
+        super().__init__(tape, config)
+        self.latency = self.block = block
+        self.real = real = np.finfo(tape.dtype).dtype
+        self.bins = bins = block * tape.dtype.itemsize // real.itemsize
+        self.partitions = partitions(config.taps, block)
+        self.parts = parts = config.inputs * self.partitions
+        self.state = {
+            "w": aligned((parts, bins), real),
+            "d": aligned(bins, real),
+            "y": aligned(bins, real),
+            "step": np.zeros(1),
+            "held": np.zeros(1, _INDEX),
+        }
+        blocks = {"e": 1, "zeros": 1, "scratch": 2, "sum": 2, "history": 2 * parts}
+        self._facts: dict[str, Any] = {
+            **self.state,
+            **spectrum.tables(block, real),
+            **{name: aligned(count * bins, real) for name, count in (blocks | {"weight_spectra": 2 * parts}).items()},
+            **{name: getattr(self, name) for name in ("block", "bins", "partitions", "parts")},
+            **{name: getattr(tape, name) for name in ("inputs", "lead", "stride", "origin", "frames", "marks")},
+            **{f"tape_{name}": getattr(tape, name) for name in ("d", "y", "e", "step")},
+            "taps": config.taps,
+            "marking": config.monitor,
+        }
+        self._plan = _record(PLAN, self._facts)
+        self._address, self._drive = self._plan.ctypes.data, _driver(real)
+
+    def connect(self, update: Any, record: np.dtype, **facts: Any) -> None:
+        """Use this routine, and give it a record of numbers and of the addresses of arrays."""
+        self._own = update, facts, _record(record, facts)
+        self._plan["update"], self._plan["own"] = update.address, self._own[2].ctypes.data
+
+    def run(self, start: int, stop: int, adapt: bool) -> bool:
+        return not self._drive(self._address, start, stop, _RUN if adapt else _HOLD)
+
+    def weights(self) -> np.ndarray:
+        return self.as_taps(self.state["w"])
+
+    def assign(self, weights: np.ndarray) -> None:
+        self.state["w"][:] = self.as_blocks(weights)
+        self.loaded()
+
+    def loaded(self) -> None:
+        if self.state["held"].item() not in (0, 1):
+            raise InputError("the snapshot's block is invalid")
+        self._drive(self._address, self.tape.cursor, 0, _REBUILD)
+
+    def as_taps(self, blocks: np.ndarray) -> np.ndarray:
+        """A block for each part, as a new (inputs, taps) array."""
+        pairs = blocks.reshape(self.parts, -1, self.block).transpose(0, 2, 1).copy()
+        return pairs.view(self.tape.dtype).reshape(self.config.inputs, -1)[:, : self.config.taps]
+
+    def as_blocks(self, taps: np.ndarray) -> np.ndarray:
+        """The inverse of `as_taps`."""
+        padded = np.zeros((self.config.inputs, self.partitions * self.block), self.tape.dtype)
+        padded[:, : self.config.taps] = taps
+        return padded.view(self.real).reshape(self.parts, self.block, -1).transpose(0, 2, 1).reshape(self.parts, -1)
+
+
+def _record(kind: np.dtype, facts: dict[str, Any]) -> np.ndarray:
+    record = np.zeros(1, kind)
+    for name, fact in facts.items():
+        record[name] = fact.ctypes.data if isinstance(fact, np.ndarray) else fact
+    return record
+
+
+def input_spectrum(plan: Any, real: Any, part: int) -> Any:
+    """The spectrum of the two blocks of x that this part of the response acts on."""
+    return ahead(pointer(plan.history, real), slot(plan, part) * 2 * plan.bins)
+
+
+def slot(plan: Any, part: int) -> int:
+    """Where in a ring like `history` this part's spectrum is."""
+    age = part % plan.partitions
+    return part - age + (plan.newest + age) % plan.partitions  # type: ignore[no-any-return]
+
+
+def convolve(plan: Any, real: Any, weight_spectra: Any, y: Any) -> None:
+    """Write the block of output of the filter whose parts have these spectra."""
+    bins, total = plan.bins, pointer(plan.sum, real)
+    for k in range(2 * bins):
+        total[k] = 0
+    for part in range(plan.parts):
+        x, w = input_spectrum(plan, real, part), ahead(weight_spectra, part * 2 * bins)
+        for k in range(0, bins, WIDE):
+            a, b, c, d = load(x, k, WIDE), load(x, bins + k, WIDE), load(w, k, WIDE), load(w, bins + k, WIDE)
+            store(total, k, fma(a, c, load(total, k, WIDE)) - b * d)
+            store(total, bins + k, fma(a, d, fma(b, c, load(total, bins + k, WIDE))))
+    inverse(plan, real, total, pointer(plan.scratch, real), y)
+
+
+def error_spectrum(plan: Any, real: Any, e: Any, out: Any) -> None:
+    """Transform a block of errors, so that conj(X)·E is the spectrum of Σ e conj(u) for each part."""
+    forward(plan, real, pointer(plan.zeros, real), e, out)
+
+
+def learn(plan: Any, real: Any, part: int, change: Any, keep: float) -> None:
+    """Scale a part's taps by `keep`, and add those of the spectrum `change` that lie within the part."""
+    bins, keep = plan.bins, real.type(keep)
+    w, taps = ahead(pointer(plan.w, real), part * bins), pointer(plan.scratch, real)
+    inverse(plan, real, change, taps, ahead(taps, bins))
+    for n in range(0, bins, WIDE):
+        store(w, n, fma(load(w, n, WIDE), keep, load(taps, n, WIDE)))
+    for half in range(0, bins, plan.block):
+        for n in range(plan.taps - part % plan.partitions * plan.block, plan.block):
+            w[half + n] = 0
+    transform_weights(plan, real, part)
+
+
+def transform_weights(plan: Any, real: Any, part: int) -> None:
+    """Bring a part's spectrum up to date with its taps."""
+    w, spectra = pointer(plan.w, real), pointer(plan.weight_spectra, real)
+    forward(plan, real, ahead(w, part * plan.bins), pointer(plan.zeros, real), ahead(spectra, part * 2 * plan.bins))
+
+
+def _take_input(plan: Any, real: Any, stop: int) -> None:
+    """Add to the history the two blocks of x that end at this index of the tape."""
+    block, bins, blocks = plan.block, plan.bins, pointer(plan.scratch, real)
+    width = bins // block
+    gap = plan.inputs * width
+    plan.newest = (plan.newest + plan.partitions - 1) % plan.partitions
+    for column in range(plan.inputs):
+        for piece in range(2 * width):
+            first = (stop - (2 - piece // width) * block) * gap + column * width + piece % width
+            _copy(ahead(pointer(plan.frames, real), first), gap, ahead(blocks, piece * block), 1, block)
+        forward(plan, real, blocks, ahead(blocks, bins), input_spectrum(plan, real, column * plan.partitions))
+
+
+def _copy(source: Any, source_gap: int, target: Any, target_gap: int, count: int) -> None:
+    if source_gap == target_gap == 1:
+        for n in range(count):
+            target[n] = source[n]
+    else:
+        for n in range(count):
+            target[n * target_gap] = source[n * source_gap]
+
+
+def _exchange(plan: Any, real: Any, start: int, fill: int, count: int) -> None:
+    """Take samples of d from the tape, and give it those of y and e from one block earlier."""
+    width = plan.bins // plan.block
+    for half in range(width):
+        at, own = start * width + half, half * plan.block + fill
+        d, y = ahead(pointer(plan.d, real), own), ahead(pointer(plan.y, real), own)
+        tape_d, tape_y = ahead(pointer(plan.tape_d, real), at), ahead(pointer(plan.tape_y, real), at)
+        tape_e = ahead(pointer(plan.tape_e, real), at)
+        for n in range(count):
+            tape_y[n * width], tape_e[n * width] = y[n], d[n] - y[n]
+        _copy(tape_d, width, d, 1, count)
+    steps, step = pointer(plan.tape_step, _DOUBLE), pointer(plan.step, _DOUBLE)[0]
+    for n in range(start, start + count):
+        steps[n] = step
+
+
+def _mark(plan: Any, real: Any, mark: int) -> None:
+    block, width = plan.block, plan.bins // plan.block
+    for part in range(plan.parts):
+        first = part % plan.partitions * block
+        target = ((mark * plan.inputs + part // plan.partitions) * plan.taps + first) * width
+        for half in range(width):
+            w = ahead(pointer(plan.w, real), part * plan.bins + half * block)
+            _copy(w, 1, ahead(pointer(plan.marks, real), target + half), width, min(block, plan.taps - first))
+
+
+@cache
+def _driver(real: np.dtype) -> Callable[[int, int, int, int], int]:
+    limit = float(np.finfo(real).max) ** 0.45
+
+    def drive_blocks(address: int, start: int, stop: int, job: int) -> int:
+        plan, mode, faults = pointer(address, PLAN), swap_float_mode(NO_DENORMALS), 0
+        block, held = plan.block, pointer(plan.held, _INDEX)
+        d, y, e = pointer(plan.d, real), pointer(plan.y, real), pointer(plan.e, real)
+        fill = (pointer(plan.origin, _INDEX)[0] + start - plan.lead) % block
+        if job == _REBUILD:
+            for age in range(plan.partitions - 1, -1, -1):
+                _take_input(plan, real, start - fill - age * block)
+            for part in range(plan.parts):
+                transform_weights(plan, real, part)
+        while start < stop and not faults:
+            count = min(stop - start, block - fill, plan.stride - (start - plan.lead) % plan.stride)
+            _exchange(plan, real, start, fill, count)
+            start, fill = start + count, (fill + count) % block
+            held[0] |= job == _HOLD
+            if fill == 0:
+                _take_input(plan, real, start)
+                convolve(plan, real, pointer(plan.weight_spectra, real), y)
+                for n in range(plan.bins):
+                    e[n] = d[n] - y[n]
+                pointer(plan.step, _DOUBLE)[0] = 0
+                if not held[0]:
+                    faults = call(plan.update, address, plan.own, 0, 0)
+                    for n in range(plan.bins):
+                        faults |= not abs(y[n]) < limit
+                held[0] = 0
+            if plan.marking and (start - plan.lead) % plan.stride == 0:
+                _mark(plan, real, (start - plan.lead) // plan.stride - 1)
+        swap_float_mode(mode)
+        return faults
+
+    return entry(drive_blocks)

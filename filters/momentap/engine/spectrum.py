@@ -1,0 +1,141 @@
+"""The compiled transform of two blocks of samples, for overlap-save filtering.
+
+It is a DFT whose bins lie halfway between the usual ones. Its products are negacyclic convolutions, which serve
+overlap-save as well as cyclic ones do, and 2B real samples become exactly B complex bins, with no special bin at
+zero or at half the rate (Crandall and Fagin's right-angle convolution, 1994).
+
+Everything here is real. A block is `bins` numbers: B samples, followed for a complex signal by their imaginary
+parts. A spectrum is the real parts of `bins` bins, and then their imaginary parts. The bins are in a fixed but
+shuffled order, and half of a complex signal's are conjugated, neither of which matters to work done bin by bin.
+"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from momentap.engine import fft
+from momentap.engine.compile import kernel
+from momentap.engine.fft import LANES, ROW
+from momentap.engine.vectors import ahead, aligned, fma, load, pointer, store
+
+SHORTEST_BLOCK = 4 * LANES
+#: What the transforms read from a plan: two sizes, and the addresses of `tables`.
+FIELDS = ("block", "bins", "twists", "twiddles", "turns", "across", "order", "rows")
+_INDEX = np.dtype(np.int64)
+
+
+def tables(block: int, real: np.dtype) -> dict[str, np.ndarray]:
+    """The constants and the working memory for blocks of this length, a power of two."""
+    return _constants(block, real) | {"rows": aligned(4 * block, real)}
+
+
+def angles(block: int) -> np.ndarray:
+    """The frequency of each bin of a real signal, in radians a sample."""
+    bins = np.arange(block).reshape(LANES, -1).T.ravel()
+    return np.abs(np.angle(np.exp(1j * np.pi * (2 * bins - 0.5) / block)))  # type: ignore[no-any-return]
+
+
+@cache
+def _constants(block: int, real: np.dtype) -> dict[str, np.ndarray]:
+    """Sample n = 8r + l goes to lane l of row r. `fft` transforms down the rows, and a matrix across the lanes."""
+    count, lanes = block // LANES, np.arange(LANES)
+    twiddles, probe = fft.twiddles(count, real), np.zeros((count, ROW), real)
+    probe[1, 0] = 1
+    _transform_probe(probe.ctypes.data, real, count, twiddles.ctypes.data)
+    order = np.round(np.arctan2(-probe[:, LANES], probe[:, 0]) * count / (2 * np.pi)).astype(_INDEX) % count
+    phases = {
+        "twists": np.arange(count)[:, None] / (4 * count),
+        "turns": (0.25 - order[:, None]) * lanes / block,
+        "across": -np.outer(lanes, lanes) / LANES,
+    }
+    made = {"twiddles": twiddles, "order": order * LANES}
+    for name, phase in phases.items():
+        made[name] = aligned((len(phase), 2 * phase.shape[1]), real)
+        made[name][:] = np.hstack([np.cos(2 * np.pi * phase), np.sin(2 * np.pi * phase)])
+    return made
+
+
+@kernel
+def _transform_probe(rows: int, real: Any, count: int, twiddles: int) -> None:
+    fft.forward(pointer(rows, real), count, pointer(twiddles, real))
+
+
+def forward(plan: Any, real: Any, older: Any, newer: Any, spectrum: Any) -> None:
+    """Transform two blocks that follow each other."""
+    block = plan.block
+    if plan.bins == block:
+        _forward(plan, real, older, newer, spectrum)
+        return
+    mixed = ahead(pointer(plan.rows, real), 2 * block)
+    for half in range(2):
+        sign = real.type(1 - 2 * half)
+        for n in range(block):
+            mixed[n], mixed[block + n] = older[n] - sign * newer[block + n], newer[n] + sign * older[block + n]
+        _forward(plan, real, mixed, ahead(mixed, block), ahead(spectrum, half * block))
+
+
+def inverse(plan: Any, real: Any, spectrum: Any, older: Any, newer: Any) -> None:
+    """Undo `forward`."""
+    block = plan.block
+    _inverse(plan, real, spectrum, older, newer)
+    if plan.bins == block:
+        return
+    _inverse(plan, real, ahead(spectrum, block), ahead(older, block), ahead(newer, block))
+    for n in range(block):
+        a, b, c, d = older[n], newer[n], older[block + n], newer[block + n]
+        older[n], newer[n], older[block + n], newer[block + n] = (a + c) / 2, (b + d) / 2, (b - d) / 2, (c - a) / 2
+
+
+@kernel
+def _forward(plan: Any, real: Any, first: Any, second: Any, spectrum: Any) -> None:
+    count, rows, twists = plan.block // LANES, pointer(plan.rows, real), pointer(plan.twists, real)
+    turns, across, order = pointer(plan.turns, real), pointer(plan.across, real), pointer(plan.order, _INDEX)
+    for r in range(count):
+        a, b, cos, sin = load(first, r * LANES, LANES), load(second, r * LANES, LANES), twists[2 * r], twists[2 * r + 1]
+        _put(rows, r * ROW, LANES, fma(b, -sin, a * cos), fma(a, sin, b * cos))
+    fft.forward(rows, count, pointer(plan.twiddles, real))
+    for r in range(count):
+        (a, b), (cos, sin) = _get(rows, r * ROW, LANES), _get(turns, r * ROW, LANES)
+        _put(rows, r * ROW, LANES, a * cos - b * sin, fma(a, sin, b * cos))
+    bins = plan.bins
+    for r in range(count):
+        a, b = _across(ahead(rows, r * ROW), ahead(rows, r * ROW + LANES), across)
+        _put(spectrum, order[r], bins, a, b)
+
+
+@kernel
+def _inverse(plan: Any, real: Any, spectrum: Any, first: Any, second: Any) -> None:
+    count, rows, twists = plan.block // LANES, pointer(plan.rows, real), pointer(plan.twists, real)
+    turns, across, order = pointer(plan.turns, real), pointer(plan.across, real), pointer(plan.order, _INDEX)
+    bins, scale = plan.bins, real.type(1 / plan.block)
+    for r in range(count):
+        # With its real and imaginary parts swapped, a DFT is its own inverse.
+        b, a = _across(ahead(spectrum, bins + order[r]), ahead(spectrum, order[r]), across)
+        cos, sin = _get(turns, r * ROW, LANES)
+        _put(rows, r * ROW, LANES, fma(b, sin, a * cos), b * cos - a * sin)
+    fft.inverse(rows, count, pointer(plan.twiddles, real))
+    for r in range(count):
+        (a, b), cos, sin = _get(rows, r * ROW, LANES), scale * twists[2 * r], scale * twists[2 * r + 1]
+        store(first, r * LANES, fma(b, sin, a * cos))
+        store(second, r * LANES, fma(a, -sin, b * cos))
+
+
+def _across(reals: Any, imaginaries: Any, matrix: Any) -> tuple[Any, Any]:
+    """The DFT of LANES numbers."""
+    cos, sin = _get(matrix, 0, LANES)
+    a, b, c, d = reals[0] * cos, imaginaries[0] * cos, sin, sin
+    for lane in range(1, LANES):
+        cos, sin = _get(matrix, lane * ROW, LANES)
+        a, b = fma(reals[lane], cos, a), fma(imaginaries[lane], cos, b)
+        c, d = fma(reals[lane], sin, c), fma(imaginaries[lane], sin, d)
+    return a - d, b + c
+
+
+def _get(numbers: Any, at: int, gap: int) -> tuple[Any, Any]:
+    return load(numbers, at, LANES), load(numbers, at + gap, LANES)
+
+
+def _put(numbers: Any, at: int, gap: int, a: Any, b: Any) -> None:
+    store(numbers, at, a)
+    store(numbers, at + gap, b)
