@@ -23,7 +23,7 @@ JsonArray = Annotated[Any, WithJsonSchema({"anyOf": [*_NUMBERS["anyOf"], _COMPLE
 # Queries
 
 
-class EpochQuery(Checked):
+class EpochQuery(Checked, defer_build=False):  # Built late, a model of a query makes FastAPI warn.
     epoch: Label | None = Field(None, description="Refuse unless the filter is in this epoch.")
 
 

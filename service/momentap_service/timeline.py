@@ -142,11 +142,11 @@ class Timeline:
         """Filter a frame in pieces, with the retunes that fall inside it or at its end."""
         filter, applied, start = self.filter.copy(), self.applied, self.filter.position
         rows, columns = signals.check(filter.config, x, d)
-        pieces = []
+        y, e = np.empty((2, *d.shape), filter.config.dtype)
 
         def run(stop: int) -> None:
             piece = slice(filter.position - start, stop - start)
-            pieces.append(filter.process(rows[piece], columns[piece], adapt=adapt))
+            y[piece].flat, e[piece].flat = filter.process(rows[piece], columns[piece], adapt=adapt)
 
         for retune in self.retunes[applied:]:
             if retune.position <= start + len(rows):
@@ -155,7 +155,6 @@ class Timeline:
                 applied += 1
         run(start + len(rows))
         self.filter, self.applied = filter, applied
-        y, e = (np.concatenate(signal).reshape(d.shape) for signal in zip(*pieces, strict=True))
         return y, e
 
     def _forget_the_way_back(self, settled: Filter | None = None) -> None:
