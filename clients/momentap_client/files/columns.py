@@ -35,7 +35,7 @@ def choose_both(recording: Recording, x_wanted: str | None, d_wanted: str | None
     if len(rest) < (1 if x or d else 2):
         unusable = [f" {column.problem}." for column in recording.columns if column.role == "other"]
         raise InputError(
-            f"{recording.name} has one signal ({_listing(recording)}), but x and d are needed."
+            f"{recording.name} has one signal, but x and d are needed. It holds {_listing(recording)}."
             f"{''.join(unusable[-1:])} Give a second file, choose with --x and --d, or use a preset that "
             "needs no reference (hum, enhance)"
         )
@@ -52,6 +52,9 @@ def choose_both(recording: Recording, x_wanted: str | None, d_wanted: str | None
             return named_x, named_d
         if len(rest) == 2 and (named_d == rest[:1] or named_x == rest[1:]):
             return rest[1:], rest[:1]
+        if len(rest) == 2 and not (recording.is_sound or named_x or named_d):
+            first, second = map(recording.title, rest)
+            recording.notes.append(f"{recording.name}: x is {first} and d is {second}; --x and --d choose otherwise.")
         if len(rest) == 2 or recording.is_sound:
             return rest[:-1], rest[-1:]
     raise InputError(f"{recording.name} has several signals; choose with --x and --d: {_listing(recording)}")

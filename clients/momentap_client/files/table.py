@@ -53,8 +53,7 @@ class Table(Recording):
             if not file.readline():
                 break
         lines = _next_part(file)
-        opening = "".join(lines)
-        if 5 * (opening.count("\0") + opening.count("\ufffd")) > len(opening):
+        if any("\0" in line for line in lines):
             raise InputError(
                 f"{self.name} is not UTF-8 text, nor a sound, NumPy or MATLAB file. Save a workbook or a "
                 "UTF-16 table as CSV (UTF-8); for raw PCM, give --format"

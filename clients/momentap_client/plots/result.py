@@ -32,7 +32,7 @@ def _signals(axes: Axes, overview: Overview, rate: float | None) -> None:
         zigzag = np.column_stack(overview.envelope(signal)).ravel()
         axes.plot(np.repeat(overview.starts, 2) / (rate or 1), zigzag, color=colour, linewidth=0.6, label=label)
     axes.set(title="Signals", xlabel="Time (s)" if rate else "Sample")
-    axes.legend(loc="upper right", ncols=2)
+    _legend(axes)
 
 
 def _learning(axes: Axes, overview: Overview, rate: float | None) -> None:
@@ -40,17 +40,20 @@ def _learning(axes: Axes, overview: Overview, rate: float | None) -> None:
         middles, power = overview.power(signal)
         axes.plot(middles / (rate or 1), _decibels(power), color=colour, label=label)
     axes.set(title="Learning curve", xlabel="Time (s)" if rate else "Sample", ylabel="Power (dB)")
-    axes.legend(ncols=2)
+    _legend(axes)
 
 
 def _impulse(axes: Axes, response: Samples, rate: float | None) -> None:
     is_complex = np.iscomplexobj(response)
     lags = np.arange(len(response)) * (1000 / rate if rate else 1)
     marker = "o" if len(response) <= 64 else None
-    lines = axes.plot(lags, np.abs(response) if is_complex else response, marker=marker, markersize=3, linewidth=0.9)
+    labels = [f"x{index + 1}" for index in range(response.shape[1])]
+    axes.plot(
+        lags, np.abs(response) if is_complex else response, marker=marker, markersize=3, linewidth=0.9, label=labels
+    )
     axes.set(title="Impulse response" + " (magnitude)" * is_complex, xlabel="Lag (ms)" if rate else "Tap")
-    if len(lines) > 1:
-        axes.legend(lines, [f"x{index + 1}" for index in range(len(lines))], ncols=4)
+    if len(labels) > 1:
+        axes.legend(ncols=4)
 
 
 def _frequency(axes: Axes, response: Samples, rate: float | None) -> None:
@@ -61,6 +64,12 @@ def _frequency(axes: Axes, response: Samples, rate: float | None) -> None:
     axes.set(title="Frequency response", xlabel="Frequency (Hz)" if rate else "Cycles a sample", ylabel="Gain (dB)")
     if rate and 8000 <= rate <= 384_000 and not np.iscomplexobj(response):
         axes.set(xscale="log", xlim=(20, rate / 2))
+        axes.xaxis.set_major_formatter("{x:g}")
+
+
+def _legend(axes: Axes) -> None:
+    """In the title's row, where it hides no data."""
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
 
 
 def _decibels(power: Samples) -> Samples:
