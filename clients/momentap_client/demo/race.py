@@ -13,14 +13,14 @@ from momentap.rules.base import Rule
 from momentap.rules.lms import LMS
 from momentap.rules.momentum import Momentum
 from momentap.wire import ServiceError
-from momentap_client.demo.room import NOISE_DB, RATE, TAPS, Room
+from momentap_client.demo.room import RATE, TAPS, Room
 from momentap_client.remote.blocking import RemoteFilter, connect
 
-# Theory gives each a misadjustment near 0.02, so the race is a fair one.
-RULES = (LMS(step=3e-4), Momentum(step=3e-5, momentum=0.9), AdaptiveMomentum(step=1e-3, offset=300, memory=3000))
+# Theory gives them misadjustments near 0.02, 0.04 and 0.01: three levels that can be told apart.
+RULES = (LMS(step=3e-4), Momentum(step=6e-5, momentum=0.9), AdaptiveMomentum(step=8e-4, offset=1500, memory=5000))
 ABOUT = (
-    f"Each filter learns the same {TAPS}-tap room from coloured noise, {-NOISE_DB} dB above the microphone's hiss, "
-    "and each is tuned to settle at 2% excess error."
+    f"All learn one {TAPS}-tap room from coloured noise, and should settle where theory predicts. Momentum has twice "
+    "the effective step of LMS, so it arrives sooner and settles higher. Adaptive momentum is both quick and low."
 )
 
 

@@ -10,14 +10,14 @@ from momentap_service.dashboard.assets import Asset, collect
 from momentap_service.dashboard.catalogue import catalogue
 
 _HERE = Path(__file__).resolve().parent
-# The wheel carries the JavaScript client in this folder; a checkout keeps it with the other clients.
-_CLIENT_PLACES = (_HERE / "momentap.js", _HERE.parents[2] / "clients" / "javascript" / "momentap.js")
+_CLIENT_IN_WHEEL = _HERE / "momentap.js"
+_CLIENT_IN_CHECKOUT = _HERE.parents[2] / "clients" / "javascript" / "momentap.js"
 
 
 def install(app: FastAPI) -> None:
     """Serve the pages. They hold no data, so they need no token; the catalogue does."""
     assets = collect(_HERE / "static")
-    assets |= {"momentap.js": Asset(place) for place in _CLIENT_PLACES if place.is_file()}
+    assets["momentap.js"] = Asset(_CLIENT_IN_WHEEL if _CLIENT_IN_WHEEL.is_file() else _CLIENT_IN_CHECKOUT)
     router = APIRouter(include_in_schema=False)
 
     @router.get("/static/access.json")

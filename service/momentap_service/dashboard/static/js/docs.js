@@ -10,5 +10,6 @@ viewer.setAttribute("color-scheme", theme());
 
 await signIn();
 const schema = await get("openapi.json");
+viewer.setAttribute("allow-authentication", Boolean(schema.security));
 await viewer.loadSpec({ ...schema, servers: [{ url: serviceUrl.replace(/\/$/, "") }] });
 if (savedToken()) viewer.setApiKey("token", savedToken());

@@ -11,6 +11,13 @@ export function number(value) {
   return size && (size < 1e-3 || size >= 1e7) ? rounded.toExponential().replace("e+", "e") : String(rounded);
 }
 
+/** The same with its trailing zeros, for a figure that changes in place or stands in a column. */
+export function figure(value) {
+  const size = Math.abs(value);
+  if (!value || (size >= 999.5 && size < 1e7)) return number(value);
+  return size < 1e-3 || size >= 1e7 ? value.toExponential(2).replace("e+", "e") : value.toPrecision(3);
+}
+
 export const count = (value) => Math.round(value).toLocaleString("en-US");
 
 export const plural = (amount, noun) => `${count(amount)} ${noun}${amount === 1 ? "" : "s"}`;
@@ -29,10 +36,10 @@ export function duration(samples, rate) {
   return seconds && Math.abs(seconds) < 1 ? `${number(seconds * 1000)} ms` : `${number(seconds)} s`;
 }
 
-export const interval = ({ low, high }) => (low == null || high == null ? NONE : `${number(low)} to ${number(high)}`);
+export const interval = ({ low, high }) => (low == null || high == null ? NONE : `${figure(low)} to ${figure(high)}`);
 
 export const ratio = ({ measured, predicted }) =>
-  measured != null && predicted ? `${number(measured / predicted)}×` : NONE;
+  measured != null && predicted ? `${figure(measured / predicted)}×` : NONE;
 
 /** The algorithm and the size of a configuration. */
-export const outline = (config) => `${config.preset ?? config.rule.name} · ${plural(config.taps, "tap")}`;
+export const outline = (config) => `${plural(config.taps, "tap")} · ${config.preset ?? config.rule.name}`;

@@ -101,7 +101,7 @@ export class FilterList {
 
   #row(name) {
     const [facts, state] = [h("small"), h("span")];
-    const link = h("a", { href: filterLink(name) }, h("strong", { title: name }, name), state, facts);
+    const link = h("a", { href: filterLink(name) }, h("strong", { title: name }, name), facts, state);
     const box = h("input", { type: "checkbox", "aria-label": `Compare ${name}`, onchange: () => this.#toggle(name) });
     return { item: h("li", {}, h("label", {}, box), link), link, box, facts, state, seen: null, asked: 0 };
   }
@@ -115,15 +115,17 @@ export class FilterList {
   async #loadStates() {
     const stale = [...this.#rows.values()].filter(({ info, seen }) => info.config && seen !== stamp(info));
     for (const row of stale.sort((a, b) => a.asked - b.asked).slice(0, REPORTS_A_TURN)) {
+      const { info } = row;
       row.asked = performance.now();
       try {
-        const { state } = row.info.position ? await get(filterPath(row.info.name, "/report")) : { state: "idle" };
+        const { state, position } = info.position ? await get(filterPath(info.name, "/report")) : { ...info, state: "idle" };
         fill(row.state, badge(state));
+        row.seen = stamp({ ...info, position }); // Another replica's report may be behind.
       } catch (error) {
         if (error.retryable) return;
         fill(row.state, error.code === "corrupt_filter" && badge("damaged"));
+        row.seen = stamp(info);
       }
-      row.seen = stamp(row.info);
     }
   }
 }

@@ -8,6 +8,7 @@ import { comparePage } from "./pages/compare.js";
 import { filterPage } from "./pages/filter.js";
 import { homePage } from "./pages/home.js";
 import { microphonePage } from "./pages/microphone.js";
+import { racePage } from "./pages/race.js";
 import { poll } from "./poll.js";
 import { currentRoute } from "./routes.js";
 import { switchTheme } from "./theme.js";
@@ -29,6 +30,7 @@ function showConnection(error) {
 
 function start(catalogue) {
   const list = new FilterList(byId("list"), () => openCreate(catalogue));
+  const first = catalogue.demo ? racePage : homePage;
   let leave;
 
   function show() {
@@ -39,8 +41,9 @@ function start(catalogue) {
     document.title = [names.join(", "), "momentap"].filter(Boolean).join(" · ");
     byId("to-microphone").ariaCurrent = page === "microphone" ? "page" : null;
     byId("to-filters").ariaCurrent = page === "microphone" ? null : "page";
+    document.body.dataset.page = page;
     mark(names);
-    byId("page").replaceChildren((PAGES.get(page) ?? homePage)({ names, catalogue, mark, signal: leave.signal }));
+    byId("page").replaceChildren((PAGES.get(page) ?? first)({ names, catalogue, mark, signal: leave.signal }));
   }
 
   window.addEventListener("hashchange", () => {

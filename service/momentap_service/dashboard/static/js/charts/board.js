@@ -1,14 +1,19 @@
-// All the charts of one or several filters, and the choice of the input and output that they show.
+// All the charts of one or several filters, and the choice of the span, input and output that they show.
 
-import { h } from "../dom.js";
+import { button, h } from "../dom.js";
 import { labelled } from "../forms/fields.js";
 import { refresh } from "../poll.js";
+import { asHistory, withoutStub } from "../trail.js";
 import { Chart } from "./chart.js";
 import { CURVES } from "./curves.js";
 
 export class Board {
   #charts;
   #views = [];
+  #lately = false;
+  #spans = ["Whole run", "Lately"].map((label, index) =>
+    button("", label, () => this.#chooseSpan(index), { "aria-pressed": String(!index) }),
+  );
   #input = channelPicker("input x", () => this.#draw());
   #output = channelPicker("output d", refresh);
 
@@ -16,6 +21,7 @@ export class Board {
   constructor(signal, beside) {
     this.#charts = CURVES.map((kind) => new Chart(kind, signal));
     const [first, ...rest] = this.#charts.map(({ element }) => element);
+    first.querySelector("figcaption").append(h("div.switch", { role: "group", "aria-label": "Time span" }, this.#spans));
     this.element = h(
       "div.stack",
       {},
@@ -40,8 +46,16 @@ export class Board {
     this.#draw();
   }
 
+  #chooseSpan(chosen) {
+    this.#lately = Boolean(chosen);
+    this.#spans.forEach((one, index) => (one.ariaPressed = index === chosen));
+    this.#draw();
+  }
+
   #draw() {
-    for (const chart of this.#charts) chart.show(this.#views, this.#input.read());
+    const history = ({ details, trail }) => details && (this.#lately ? asHistory(trail) : withoutStub(details.history));
+    const views = this.#views.map((view) => ({ ...view, history: history(view) }));
+    for (const chart of this.#charts) chart.show(views, this.#input.read());
   }
 }
 

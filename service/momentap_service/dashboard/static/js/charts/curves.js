@@ -21,14 +21,16 @@ function sharedRate(views) {
   return others.length ? null : rate;
 }
 
+const hasRun = ({ history }) => history.position.length > 0;
+
 function overTime(views, linesOf) {
   const rate = sharedRate(views);
   const at = (positions) => positions.map((position) => position / (rate ?? 1));
   const monitored = views.filter((view) => view.details);
   return {
     unit: rate ? "seconds" : "samples",
-    lines: monitored.flatMap((view) => linesOf(view, styler(views, view), at(view.details.history.position), at)),
-    empty: monitored.length ? "Waiting for samples." : MONITOR_OFF,
+    lines: monitored.flatMap((view) => linesOf(view, styler(views, view), at(view.history.position), at)),
+    empty: !monitored.length ? MONITOR_OFF : monitored.some(hasRun) ? "Nothing to measure yet." : "Waiting for samples.",
   };
 }
 
@@ -39,11 +41,12 @@ const power = (values) => values.map((value) => (value > 0 ? 10 * Math.log10(val
 export const CURVES = [
   {
     title: "Misadjustment",
-    about: "Excess error over the least possible. Dashed: predicted. Shaded: 95% interval.",
+    about: "Excess error over the least possible. Dashed: predicted. Shaded: 95%.",
     log: true,
     format: number,
     draw: (views) =>
-      overTime(views, ({ details: { history }, report }, style, x, at) => {
+      overTime(views, ({ history, report }, style, x, at) => {
+        // The whole run has an interval only for its present window.
         const { low, high } = report.misadjustment;
         const span = at([Math.max(report.position - report.window, 0), report.position]);
         const band = history.low ? { x, y: history.low, high: history.high } : { x: span, y: [low, low], high: [high, high] };
@@ -59,7 +62,7 @@ export const CURVES = [
     about: "The learning curve, in dB.",
     format: decibels,
     draw: (views) =>
-      overTime(views, ({ details: { history } }, style, x) => [
+      overTime(views, ({ history }, style, x) => [
         { x, y: power(history.error_power), ...style("error e", "series-0") },
         ...(views.length === 1 ? [{ x, y: power(history.desired_power), ...style("signal d", "muted") }] : []),
       ]),

@@ -2,7 +2,7 @@
 
 import { call, filterPath } from "../api.js";
 import { alertBox, attempt, fill, h } from "../dom.js";
-import { count } from "../format.js";
+import { count, number } from "../format.js";
 import { refresh } from "../poll.js";
 import { group } from "./fields.js";
 import { alternatives, settable, tag } from "./schema.js";
@@ -20,11 +20,13 @@ export class RetuneForm {
   }
 
   /** Show the filter's present values, except in fields that the visitor has changed. */
-  update(info) {
+  update(info, report) {
     const { rule } = info.config;
     const old = this.#info?.config.rule;
     if (old?.name !== rule.name) this.#build(rule.name);
     for (const [key, field] of this.#group.fields) {
+      // A parameter that follows from the others, as c does, shows its value in grey.
+      if (field.input && Number.isFinite(report[key])) field.input.placeholder = number(report[key]);
       if (old?.name === rule.name && (isEdited(field) || old[key] === rule[key])) continue;
       show(field, rule[key]);
     }
@@ -36,8 +38,9 @@ export class RetuneForm {
     const rule = rules.find((one) => tag(one)[1] === name);
     this.#group = group(rule ? settable(rule) : [], this.#schema);
     for (const { element } of this.#group.fields.values()) element.title = element.querySelector("small")?.textContent ?? "";
+    const hint = h("p.note", {}, "What is left blank, the filter chooses or works out. The weights are kept.");
     const footer = h("div.row", {}, this.#done, h("button.primary", {}, "Apply"));
-    this.element.replaceChildren(h("h2", {}, `Retune ${name}`), this.#group.element, this.#alert, footer);
+    this.element.replaceChildren(h("h2", {}, "Retune"), this.#group.element, hint, this.#alert, footer);
   }
 
   #submit(event) {

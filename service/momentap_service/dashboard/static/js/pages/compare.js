@@ -2,7 +2,7 @@
 
 import { Board } from "../charts/board.js";
 import { fill, h } from "../dom.js";
-import { decibels, interval, number, ratio } from "../format.js";
+import { decibels, figure, interval, ratio } from "../format.js";
 import { poll } from "../poll.js";
 import { filterLink } from "../routes.js";
 import { badge } from "../verdict.js";
@@ -13,9 +13,9 @@ export const MOST_COMPARED = 8;
 
 const COLUMNS = [
   ["Verdict", ({ state }) => badge(state)],
-  ["Misadjustment", ({ misadjustment }) => number(misadjustment.measured)],
+  ["Misadjustment", ({ misadjustment }) => figure(misadjustment.measured)],
   ["95% interval", ({ misadjustment }) => interval(misadjustment)],
-  ["Predicted", ({ misadjustment }) => number(misadjustment.predicted)],
+  ["Predicted", ({ misadjustment }) => figure(misadjustment.predicted)],
   ["Ratio", ({ misadjustment }) => ratio(misadjustment)],
   ["Reduction", (report) => decibels(report.reduction_db)],
 ];
@@ -47,7 +47,7 @@ function row(name, colour) {
     element: h("tr", {}, h("th", { scope: "row" }, swatch, h("a", { href: filterLink(name) }, name)), cells),
     show(view) {
       this.view = { ...view, colour };
-      COLUMNS.forEach(([, figure], index) => fill(cells[index], view.report && figure(view.report)));
+      COLUMNS.forEach(([, cell], index) => fill(cells[index], view.report && cell(view.report)));
       if (view.problem) fill(cells[0], h("span.note", {}, view.problem.message));
     },
   };

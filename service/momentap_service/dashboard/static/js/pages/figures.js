@@ -1,7 +1,7 @@
 // A report's verdict, advice and figures.
 
 import { h } from "../dom.js";
-import { decibels, duration, interval, number, ratio } from "../format.js";
+import { decibels, duration, figure, interval, ratio } from "../format.js";
 import { badge, meaning } from "../verdict.js";
 
 export function verdict({ state, advice }) {
@@ -15,13 +15,13 @@ export function tiles(report, { rate }) {
   const { misadjustment, covariance, c, delay, drift_ppm: drift } = report;
   const hasMomentum = c != null && c !== report.effective_step;
   return [
-    tile("Misadjustment", number(misadjustment.measured), `95%: ${interval(misadjustment)}`),
-    tile("Predicted", number(misadjustment.predicted), `measured is ${ratio(misadjustment)}`),
+    tile("Misadjustment", figure(misadjustment.measured), `95%: ${interval(misadjustment)}`),
+    tile("Predicted", figure(misadjustment.predicted), `measured is ${ratio(misadjustment)}`),
     tile("Reduction", decibels(report.reduction_db), "power of d over e"),
-    tile("Covariance", number(covariance.measured), `predicted ${number(covariance.predicted)}`),
-    tile("Effective step", number(report.effective_step), hasMomentum ? `c = ${number(c)}` : "μ/(1−γ)"),
+    tile("Covariance", figure(covariance.measured), `predicted ${figure(covariance.predicted)}`),
+    tile("Effective step", figure(report.effective_step), hasMomentum ? `c = ${figure(c)}` : "μ/(1−γ)"),
     tile("Time constant", duration(report.time_constant, rate), "of an average mode"),
-    delay != null && tile("Delay", duration(delay, rate), `drift ${number(drift)} ppm`),
+    delay != null && tile("Delay", duration(delay, rate), drift ? `drift ${figure(drift)} ppm` : "no clock drift"),
   ];
 }
 

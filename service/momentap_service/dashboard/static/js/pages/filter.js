@@ -38,7 +38,7 @@ export function filterPage({ names: [name = ""], catalogue, signal, heading = "h
     if (!info) return;
     fill(words, verdict(report));
     fill(figures, tiles(report, info.config));
-    retune.update(info);
+    retune.update(info, report);
     board.show([view]);
   });
 

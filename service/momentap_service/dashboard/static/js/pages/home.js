@@ -1,10 +1,9 @@
-// The first page: the demo's race if there is one, else the first filter, else how to begin.
+// The first page: the first filter, or else how to begin.
 
-import { call, get, serviceUrl } from "../api.js";
-import { alertBox, attempt, button, h } from "../dom.js";
+import { get, serviceUrl } from "../api.js";
+import { button, h } from "../dom.js";
 import { openCreate } from "../forms/create.js";
-import { poll, refresh } from "../poll.js";
-import { comparePage } from "./compare.js";
+import { poll } from "../poll.js";
 import { filterPage } from "./filter.js";
 
 export function homePage({ catalogue, mark, signal }) {
@@ -12,22 +11,13 @@ export function homePage({ catalogue, mark, signal }) {
   const found = new AbortController();
 
   poll(AbortSignal.any([signal, found.signal]), 1000, async () => {
-    const demo = catalogue.demo && (await get("v1/demo", {}, signal));
-    const names = demo ? demo.filters : (await get("v1/filters", { limit: 1 }, signal)).filters.map(({ name }) => name);
+    const names = (await get("v1/filters", { limit: 1 }, signal)).filters.map(({ name }) => name);
     if (!names.length) return element.firstChild ?? element.append(welcome(catalogue));
     found.abort();
     mark(names);
-    element.replaceChildren(demo ? comparePage({ names, signal, head: race(demo) }) : filterPage({ names, catalogue, signal }));
+    element.replaceChildren(filterPage({ names, catalogue, signal }));
   });
   return element;
-}
-
-function race({ about }) {
-  const alert = alertBox();
-  const post = (path) => () => attempt(alert, () => call("POST", path).then(refresh));
-  const controls = [button("", "Restart the race", post("v1/demo/restart")), button(".primary", "Change the room", post("v1/demo/room"))];
-  const title = h("div", {}, h("h1.title", {}, "Three filters, one room"), h("p.note", {}, about));
-  return [h("header.head", {}, title, h("div.buttons", {}, controls)), alert];
 }
 
 function welcome(catalogue) {
