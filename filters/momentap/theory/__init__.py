@@ -27,8 +27,8 @@ from momentap.theory.spectra import (
     input_covariance_from_spectrum,
     power_spectrum,
 )
-from momentap.theory.stability import finite_step_factor, load, mean_limit, mean_square_limit, stable_step
-from momentap.theory.steps import c_value, effective_step, step_and_momentum
+from momentap.theory.stability import burst_energy, finite_step_factor, load, mean_limit, mean_square_limit, stable_step
+from momentap.theory.steps import c_value, effective_step, nlms_step, step_and_momentum
 
 __all__ = [
     "Ensemble",
@@ -40,6 +40,7 @@ __all__ = [
     "annealed_level",
     "annealed_variances",
     "best_momentum",
+    "burst_energy",
     "c_value",
     "correlation",
     "covariance_path",
@@ -62,6 +63,7 @@ __all__ = [
     "mean_limit",
     "mean_square_limit",
     "misadjustment",
+    "nlms_step",
     "p0",
     "power_spectrum",
     "setting_for",

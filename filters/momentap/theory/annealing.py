@@ -7,13 +7,14 @@ Leen and Orr, *Optimal Stochastic Search and Adaptive Momentum*, NIPS 1993. `ste
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from momentap.theory.arrays import eigenbasis, numbers
+from momentap.errors import InputError
+from momentap.theory.arrays import eigenbasis, numbers, positive
 from momentap.theory.steps import effective_step
 
 
 def critical_step(smallest: float) -> float:
     """Return μ_crit = 1/(2λ_min): the squared weight error falls as 1/t only above this effective step."""
-    return 1 / (2 * smallest)
+    return 1 / (2 * positive(smallest, "the smallest eigenvalue"))
 
 
 def annealed_exponent(smallest: float, step: float, momentum: float = 0.0) -> float:
@@ -43,6 +44,8 @@ def annealed_variances(
     """
     effective = effective_step(step, momentum)
     t = np.asarray(times, dtype=float)[..., None]
+    if not (t >= positive(start, "start")).all():
+        raise InputError(f"times must not come before the start, {start:g}")
     elapsed = np.log(t / start)
     power = 2 * effective * np.asarray(eigenvalues, dtype=float)
     # The paper's (1 − (t0/t)^(p−1))/(p − 1), in a form that passes smoothly through ln(t/t0) at p = 1.

@@ -21,6 +21,21 @@ def numbers(values: ArrayLike, name: str) -> Array:
     return array.astype(complex if array.dtype.kind == "c" else float, copy=False)
 
 
+def positive(value: float, name: str) -> float:
+    """Return a number that formulas may divide by."""
+    if not 0 < value < np.inf:
+        raise InputError(f"{name} must be positive and finite, not {value}")
+    return value
+
+
+def weight_error(error: ArrayLike, size: int) -> Array:
+    """Return w − w* as one row, to go with an R of this size."""
+    row = numbers(error, "error").ravel()
+    if len(row) != size:
+        raise InputError(f"R is for {size} weights, but the error has {len(row)}")
+    return row
+
+
 def signal_pair(x: ArrayLike, d: ArrayLike, taps: int) -> tuple[Array, Array]:
     """Return two signals of one length, each as (samples, channels), long enough to fill the delay line."""
     x, d = numbers(x, "x"), numbers(d, "d")

@@ -7,7 +7,7 @@ that the input never excites get no noise, and count as 0.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from momentap.theory.arrays import Array, eigenbasis, square
+from momentap.theory.arrays import Array, eigenbasis, positive, square
 from momentap.theory.steps import c_value, effective_step
 
 
@@ -40,7 +40,8 @@ def weight_covariance(r: ArrayLike, s: ArrayLike, step: float, momentum: float =
 
 def misadjustment(s: ArrayLike, noise_power: float, step: float, momentum: float = 0.0) -> float:
     """Return M = tr(R Cov)/σ² = μ_eff tr S/(2σ²). `Modes.misadjustment` corrects it for a finite step."""
-    return effective_step(step, momentum) * float(np.trace(square(s, "S")).real) / (2 * noise_power)
+    excess = effective_step(step, momentum) * float(np.trace(square(s, "S")).real) / 2
+    return excess / positive(noise_power, "the noise power")
 
 
 def _solve(r: ArrayLike, s: ArrayLike, c: float) -> Array:

@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from momentap.errors import InputError
+from momentap.theory.arrays import positive
 from momentap.theory.modes import Modes
 from momentap.theory.stability import stable_step
 from momentap.theory.steps import step_and_momentum
@@ -24,14 +26,18 @@ class Setting:
     convergence_time: float
     """Samples until the error is within 1 dB of its final level."""
 
+    @classmethod
+    def of(cls, modes: Modes, step: float, momentum: float = 0.0) -> Self:
+        """Predict for a given step and momentum."""
+        return cls(step, momentum, modes.misadjustment(step, momentum), modes.convergence_time(step, momentum))
+
 
 def setting_for(modes: Modes, misadjustment: float, c: float = 0.0, ceiling: float = math.inf) -> Setting:
     """Return the setting with this c (0 for plain LMS) and this misadjustment.
 
     It comes out lower where the step would exceed `stable_step`, or the effective step `ceiling`.
     """
-    if not 0 < misadjustment < math.inf:
-        raise InputError(f"misadjustment must be positive, not {misadjustment}")
+    positive(misadjustment, "misadjustment")
     if min(modes.trace, modes.noise_power, modes.diffusion.sum()) <= 0:
         raise InputError("misadjustment is a share of the noise, so it needs both an input and noise")
     largest = float(modes.eigenvalues.max())
@@ -47,8 +53,7 @@ def setting_for(modes: Modes, misadjustment: float, c: float = 0.0, ceiling: flo
     for _ in range(24):
         middle = math.sqrt(low) * math.sqrt(high)
         low, high = (middle, high) if allowed(middle) else (low, middle)
-    step, momentum = step_and_momentum(low, c)
-    return Setting(step, momentum, modes.misadjustment(step, momentum), modes.convergence_time(step, momentum))
+    return Setting.of(modes, *step_and_momentum(low, c))
 
 
 def fastest_setting(modes: Modes, misadjustment: float, ceiling: float = math.inf) -> Setting:

@@ -6,10 +6,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from momentap.errors import InputError
-from momentap.theory.arrays import Array, eigenbasis, numbers, signal_pair, square
-from momentap.theory.moments import correlation, gradient_batches, spectral_matrices, toeplitz
-from momentap.theory.optimum import Wiener
+from momentap.theory.arrays import Array, eigenbasis, positive, signal_pair, square, weight_error
+from momentap.theory.moments import correlation, gradient_batches, spectral_matrices
+from momentap.theory.optimum import Wiener, convolve, normal_matrix
 from momentap.theory.paths import advance, transitions
 from momentap.theory.rates import time_constants
 from momentap.theory.stability import finite_step_factor, load
@@ -41,9 +40,7 @@ class Modes:
     ) -> Self:
         """Build from R, S, σ² and the weight error at the start, which is −w* for a new filter."""
         values, vectors = eigenbasis(r)
-        start = numbers(error, "error").ravel()
-        if len(start) != len(values):
-            raise InputError(f"R is for {len(values)} weights, but the error has {len(start)}")
+        start = weight_error(error, len(values))
         diffusion = np.sum(vectors.conj() * (square(s, "S", len(values)) @ vectors), axis=0).real
         excess = values * np.abs(vectors.conj().T @ start) ** 2
         return cls(values, diffusion, excess, noise_power, float(values.sum()), len(values), independent)
@@ -55,7 +52,7 @@ class Modes:
         x, noise = signal_pair(x, optimum.noise, taps)
         lags = correlation(x, x, taps)
         if size <= _DIRECT:
-            values, vectors = eigenbasis(toeplitz(lags))
+            values, vectors = eigenbasis(normal_matrix(x, lags))
         else:
             values, vectors = np.linalg.eigh(spectral_matrices(lags, taps))
 
@@ -68,7 +65,14 @@ class Modes:
 
         values = np.maximum(values.ravel(), 0)
         diffusion = np.asarray(sum(map(energies, gradient_batches(x, noise, taps))))
-        excess = values * energies(optimum.weights.reshape(1, taps, -1))
+        weights = optimum.weights.reshape(taps, -1)
+        excess = values * energies(weights[None])
+        if size > _DIRECT:
+            # w* may be huge where x is faint, and leak into other bands. The output's own spectrum does not.
+            y = convolve(x, weights)[taps - 1 : len(x)]
+            wanted = spectral_matrices(correlation(y, y, min(taps, len(y))), taps).real[:, 0] / taps
+            bands = excess.reshape(taps, -1)
+            excess = (np.maximum(wanted, 0) * bands / (bands.sum(axis=1, keepdims=True) + np.finfo(float).tiny)).ravel()
         return cls(values, diffusion, excess, optimum.noise_power, float(values.sum()), size)
 
     def merged(self) -> Self:
@@ -90,7 +94,8 @@ class Modes:
         )
         if np.isinf(factor).any():
             return np.inf
-        return effective_step(step, momentum) * float(self.diffusion @ factor) / (2 * self.noise_power)
+        excess = effective_step(step, momentum) * float(self.diffusion @ factor) / 2
+        return excess / positive(self.noise_power, "the noise power")
 
     def learning_curve(self, times: ArrayLike, step: float, momentum: float = 0.0) -> Array:
         """Return the excess error E (w − w*)ᴴR(w − w*) after each number of samples; add σ² for the MSE.
@@ -115,11 +120,15 @@ class Modes:
         return np.where(np.isfinite(curve), curve, np.inf)
 
     def convergence_time(self, step: float, momentum: float = 0.0, within_db: float = 1.0) -> float:
-        """Return the samples after which the error power stays within `within_db` of its final level."""
-        final = self.noise_power * (1 + self.misadjustment(step, momentum))
-        if not np.isfinite(final):
+        """Return the samples after which the error power stays within `within_db` of its final level.
+
+        Where the noise is so loud that this says little, nine tenths of the first excess error must be gone too.
+        """
+        steady = self.noise_power * self.misadjustment(step, momentum)
+        if not np.isfinite(steady):
             return np.inf
-        allowed = final * 10 ** (within_db / 10) - self.noise_power
+        margin = (self.noise_power + steady) * (10 ** (within_db / 10) - 1)
+        allowed = steady + min(margin, max(self.excess.sum(), steady) / 10)
         slowest = time_constants(self.eigenvalues, step, momentum).max()
         early, late = 1.0, min(200 * slowest + 200, 1e15)
         for _ in range(2):  # Once over the whole range, and once between the two times that bracket it.

@@ -43,13 +43,14 @@ def wiener(x: ArrayLike, d: ArrayLike, taps: int) -> Wiener:
     cross = correlation(inputs, target, taps)[..., 0]
     solve = _factorise if cross.size <= _DIRECT else _iterate
     weights = solve(inputs, lags, cross)
-    noise = target - _convolve(inputs, weights)[: len(target)]
+    noise = target - convolve(inputs, weights)[: len(target)]
     noise[: taps - 1] = 0
     power = float(np.mean(np.abs(noise[taps - 1 :]) ** 2))
     return Wiener((weights / scale).reshape(taps, *np.shape(x)[1:]), noise, power)
 
 
-def _convolve(x: Array, weights: Array) -> Array:
+def convolve(x: Array, weights: Array) -> Array:
+    """Return the full output of (taps, inputs) weights for (samples, inputs) of x."""
     from scipy.signal import oaconvolve
 
     return np.asarray(sum(oaconvolve(channel, taps) for channel, taps in zip(x.T, weights.T, strict=True)))
@@ -64,11 +65,16 @@ def _overhang(taps: int) -> Array:
     return np.concatenate([np.arange(taps - 1), np.arange(2 * taps - 1, 3 * taps - 2)])
 
 
-def _factorise(x: Array, lags: Array, cross: Array) -> Array:
+def normal_matrix(x: Array, lags: Array) -> Array:
+    """Return R summed over only the samples at which the delay line is full, from x and its autocorrelation."""
     taps = len(lags)
     padded = np.pad(_edges(x, taps), ((taps - 1, 0), (0, 0)))
-    rows = padded[_overhang(taps)[:, None] + np.arange(taps)[::-1]].reshape(-1, cross.size)
-    matrix = toeplitz(lags) - rows.conj().T @ rows / len(x) + _RIDGE * np.eye(cross.size)
+    rows = padded[_overhang(taps)[:, None] + np.arange(taps)[::-1]].reshape(-1, taps * x.shape[1])
+    return np.asarray(toeplitz(lags) - rows.conj().T @ rows / len(x))
+
+
+def _factorise(x: Array, lags: Array, cross: Array) -> Array:
+    matrix = normal_matrix(x, lags) + _RIDGE * np.eye(cross.size)
     return np.linalg.solve(matrix, cross.ravel()).reshape(cross.shape)
 
 
@@ -88,7 +94,7 @@ def _iterate(x: Array, lags: Array, cross: Array) -> Array:
 
     def product(flat: Array) -> Array:
         output = np.zeros(len(edges), cross.dtype)
-        output[overhang] = _convolve(edges, flat.reshape(cross.shape))[overhang]
+        output[overhang] = convolve(edges, flat.reshape(cross.shape))[overhang]
         excess = correlation(edges, output, taps).ravel() * len(edges) / len(x)
         return np.asarray(apply(exact, flat) - excess + _RIDGE * flat)
 

@@ -9,8 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from momentap.errors import InputError
-from momentap.theory.arrays import Array, eigenbasis, numbers, sample_counts, square
+from momentap.theory.arrays import Array, eigenbasis, sample_counts, square, weight_error
 from momentap.theory.steps import effective_step
 
 _PIECES = 200  # A changing S is held constant over this many pieces of the path.
@@ -37,9 +36,7 @@ def advance(matrices: Array, states: Array, times: ArrayLike) -> Array:
 def mean_error(times: ArrayLike, r: ArrayLike, error: ArrayLike, step: float, momentum: float = 0.0) -> Array:
     """Return E(w − w*), shaped (times, weights), from `error` at the start: −w* for a new filter."""
     values, vectors = eigenbasis(r)
-    start = numbers(error, "error").ravel()
-    if len(start) != len(values):
-        raise InputError(f"R is for {len(values)} weights, but the error has {len(start)}")
+    start = weight_error(error, len(values))
     left = advance(transitions(values, step, momentum), np.tile([1.0, 0.0], (len(values), 1)), times)[:, 0]
     return np.asarray((left.T * (vectors.conj().T @ start)) @ vectors.T)
 

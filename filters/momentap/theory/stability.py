@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from momentap.theory.steps import effective_step
 
-# A Gaussian regressor's energy exceeds `burst` in `stable_step` with probability below exp(−_RARITY)
+# A Gaussian regressor's energy exceeds `burst_energy` with probability below exp(−_RARITY)
 # (Laurent and Massart's bound). The bound is loose: at 6, bursts were too short to do harm in simulation.
 _RARITY = 6.0
 
@@ -76,5 +76,10 @@ def stable_step(momentum: float = 0.0, *, trace: float, largest: float, size: in
     """
     if trace <= 0:
         return math.inf
-    burst = trace + 2 * math.sqrt(_RARITY * trace) * math.sqrt(largest) + 2 * _RARITY * largest
-    return min(mean_square_limit(momentum, trace=trace, largest=largest, size=size) / 2, 2 / burst)
+    limit = mean_square_limit(momentum, trace=trace, largest=largest, size=size)
+    return min(limit / 2, 2 / burst_energy(trace=trace, largest=largest))
+
+
+def burst_energy(*, trace: float, largest: float) -> float:
+    """Return a value that ‖u‖² seldom exceeds, and never by much, if the input is stationary and Gaussian."""
+    return trace + 2 * math.sqrt(_RARITY * trace) * math.sqrt(largest) + 2 * _RARITY * largest

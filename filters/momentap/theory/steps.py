@@ -3,9 +3,8 @@
 The update is m ← γ m + μ e conj(u), w ← w + m, with no factor 1 − γ. Plain LMS is γ = 0.
 """
 
-import math
-
 from momentap.errors import InputError
+from momentap.theory.arrays import positive
 
 
 def effective_step(step: float, momentum: float = 0.0) -> float:
@@ -16,9 +15,12 @@ def effective_step(step: float, momentum: float = 0.0) -> float:
     """
     if not 0 <= momentum < 1:
         raise InputError(f"momentum must be at least 0 and below 1, not {momentum}")
-    if not 0 < step < math.inf:
-        raise InputError(f"step must be positive and finite, not {step}")
-    return step / (1 - momentum)
+    return positive(step, "step") / (1 - momentum)
+
+
+def nlms_step(step: float, trace: float, eps: float = 0.0) -> float:
+    """Return μ/(ε + tr R): the step of the plain LMS filter that NLMS acts like when ‖u‖² varies little."""
+    return positive(step, "step") / positive(eps + trace, "eps + trace")
 
 
 def c_value(step: float, momentum: float = 0.0) -> float:
@@ -31,5 +33,5 @@ def step_and_momentum(effective: float, c: float) -> tuple[float, float]:
 
     Plain LMS has c = μ, the least there is, so a smaller c gives plain LMS.
     """
-    momentum = 1 - effective / max(c, effective)
+    momentum = 1 - positive(effective, "the effective step") / max(c, effective)
     return effective * (1 - momentum), momentum

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from scipy.linalg import toeplitz
-from scipy.signal import lfilter
+from scipy.signal import lfilter, resample_poly
 
 import momentap as mt
 from momentap import theory
-from tests.filters.theory.oracles import coloured, independent_ensemble
+from tests.filters.theory.oracles import coloured, independent_ensemble, regressors
 
 
 def white(size):
@@ -58,7 +58,8 @@ def test_sinusoids_and_merged_modes_predict_what_eigenvectors_do(inputs, complex
     x = np.stack([coloured(rng, pole, samples, complex_valued) for _ in range(inputs)], axis=1).cumsum(axis=1)
     d = lfilter(coloured(rng, -pole, taps, complex_valued), 1, x[:, -1]) + coloured(rng, 0.5, samples)
     optimum = theory.wiener(x, d, taps)
-    r, s = theory.input_covariance(x, taps), theory.gradient_covariance(x, optimum.noise, taps)
+    rows = regressors(x, taps)[taps - 1 :]
+    r, s = rows.conj().T @ rows / samples, theory.gradient_covariance(x, optimum.noise, taps)
     exact = theory.Modes.from_matrices(r, s, optimum.noise_power, -optimum.weights)
     direct = theory.Modes.from_signals(x, optimum)
     monkeypatch.setattr(theory.modes, "_DIRECT", 0)
@@ -66,3 +67,17 @@ def test_sinusoids_and_merged_modes_predict_what_eigenvectors_do(inputs, complex
     for modes, tolerance in (direct, 1e-6), (direct.merged(), 0.02), (spectral, 0.1):
         assert modes.misadjustment(1e-5, 0.9) == pytest.approx(exact.misadjustment(1e-5, 0.9), rel=tolerance)
         assert modes.convergence_time(1e-5, 0.9) == pytest.approx(exact.convergence_time(1e-5, 0.9), rel=tolerance)
+
+
+@pytest.mark.parametrize("taps", [100, 1100])
+def test_huge_weights_in_an_empty_band_do_not_count_as_error(taps):
+    rng = np.random.default_rng(3)
+    x = resample_poly(rng.standard_normal(5000), 4, 1, window=("kaiser", 14))[200:-200]
+    d = np.roll(x, 5) + 0.3 * rng.standard_normal(len(x))
+    modes = theory.Modes.from_signals(x, theory.wiener(x, d, taps))
+    assert modes.learning_curve(0, 1e-4).item() == pytest.approx(np.mean(x**2), rel=0.1)
+
+
+def test_a_faint_response_still_takes_time_to_learn():
+    modes = theory.Modes.from_matrices(np.eye(4), np.eye(4), 1.0, np.full(4, 0.1))
+    assert modes.convergence_time(1e-5) == pytest.approx(np.log(10) / 2e-5, rel=0.01)
