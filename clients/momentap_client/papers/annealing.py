@@ -101,7 +101,7 @@ def figure_3(lab: Lab, path: Path) -> list[Finding]:
             axes.set(xlabel="samples t", title=name)
         left.set_ylabel(_ERROR)
         middle.legend(loc="upper right")
-        right.set(xlabel="μ0", ylabel=f"t · {_ERROR}", title="Its level grows with μ0", xlim=(0, 1.7), ylim=(0, 16))
+        right.set(xlabel="μ0", ylabel=f"t · {_ERROR}", title="Its level grows with μ0", xlim=(0, 1.7), ylim=(0, 18))
         right.legend(loc="upper left")
     return findings
 

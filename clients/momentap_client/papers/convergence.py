@@ -1,5 +1,6 @@
 """The way to the optimum at a constant step: Theorems 1 and 2 of Gerencsér, Csáji and Sabanis, and speed."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ _VANISHING = 1e-6  # The gain at which the theory stands in for its limit.
 def theorems_1_and_2(lab: Lab, path: Path) -> list[Finding]:
     """The mean follows the ODE, and the normalised spread the SDE, ever more closely as the gain shrinks."""
     line, gains, c = DelayLine((1.0, -0.5), pole=0.5, noise_pole=0.5), (0.1, 0.02, 0.002), 1.0
-    theorems = (
+    theorems: tuple[tuple[str, str, float, Callable[[float], tuple[float, float]]], ...] = (
         ("Theorem 1: LMS", "μ", 6.0, lambda gain: (gain, 0.0)),
         (f"Theorem 2: momentum, c = {c:g}", "1 − γ", 12.0, lambda gain: (c * gain**2, 1 - gain)),
     )

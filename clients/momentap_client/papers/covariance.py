@@ -72,7 +72,7 @@ def lemma(lab: Lab, path: Path) -> list[Finding]:
             axes.plot(cs, found[:, i, j], "o", color=COLOURS[0], markersize=5, label="simulation")
             axes.set(title=name, xlabel="c", ylabel=f"Cov(w{i + 1}, w{j + 1}) / (1 − γ)")
             axes.set(xlim=(0, 2.1), ylim=(0, None))
-        panels[1].legend(loc="upper left")
+        panels[0].legend(loc="upper left")
     covariance = found[cs == 1, 0, 1].item()
     return [
         Finding("c = 1: covariance, against c·P0", covariance, theory.cp0(r, s, 1)[0, 1]),
