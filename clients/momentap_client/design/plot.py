@@ -1,0 +1,82 @@
+"""The figure of `momentap design`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from momentap import theory
+from momentap.theory.arrays import Array
+from momentap_client.design.study import Study
+from momentap_client.plots.style import COLOURS, figure
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_STRETCHES = 80  # Points of a learning curve.
+_TIME = "samples to converge"
+
+
+def draw_design(path: Path, title: str, study: Study) -> None:
+    with figure(path, rows=2, columns=2, size=(10.5, 7.2), title=title) as panels:
+        for axes, draw in zip(panels, (_trade_off, _over_c, _over_taps, _learning), strict=True):
+            draw(axes, study)
+            axes.legend()
+
+
+def _critical_c(study: Study) -> float:
+    return float(0.25 / study.problem.modes.eigenvalues.max())
+
+
+def _mark(axes: Axes, x: float, y: float) -> None:
+    axes.plot(x, y, "*", color="black", markersize=12, label="recommended", zorder=3)
+
+
+def _trade_off(axes: Axes, study: Study) -> None:
+    chosen = study.choice.setting
+    goals = np.geomspace(min(chosen.misadjustment / 4, 0.005), max(chosen.misadjustment, 0.5), 14)
+    for c in _critical_c(study) * np.array([0, 0.3, 1, 4]):
+        settings = [theory.setting_for(study.problem.modes, goal, c, study.choice.ceiling) for goal in goals]
+        points = [(setting.misadjustment, setting.convergence_time) for setting in settings]
+        axes.loglog(*zip(*points, strict=True), label=f"c = {c:.2g}" if c else "no momentum")
+    _mark(axes, chosen.misadjustment, chosen.convergence_time)
+    axes.set(title="Speed against accuracy", xlabel="misadjustment", ylabel=_TIME)
+
+
+def _over_c(axes: Axes, study: Study) -> None:
+    chosen, critical = study.choice.setting, _critical_c(study)
+    cs = np.geomspace(min(study.design.effective_step, critical / 10), 8 * critical, 30)
+    times = [theory.setting_for(study.problem.modes, chosen.misadjustment, c).convergence_time for c in cs]
+    axes.semilogx(cs, times)
+    axes.axvline(critical, color="grey", linestyle=":", label="critical damping")
+    _mark(axes, study.design.c, chosen.convergence_time)
+    axes.set(title=f"Momentum at a misadjustment of {chosen.misadjustment:.2g}", ylim=(0, None))
+    axes.set(xlabel="c = step / (1 − momentum)²", ylabel=_TIME)
+
+
+def _over_taps(axes: Axes, study: Study) -> None:
+    taps, errors = zip(*study.problem.errors.items(), strict=True)
+    reductions = -10 * np.log10(errors)
+    axes.semilogx(taps, reductions, "o-", markersize=3.5, label="best fixed filter")
+    _mark(axes, study.design.taps, float(np.interp(study.design.taps, taps, reductions)))
+    axes.set(title="Length", xlabel="taps", ylabel="reduction (dB)")
+
+
+def _learning(axes: Axes, study: Study) -> None:
+    problem, setting = study.problem, study.choice.setting
+    end = min(int(np.searchsorted(problem.clock, 4 * setting.convergence_time + 400)), len(problem.d))
+    edges = np.unique(np.linspace(0, end, min(_STRETCHES, end // 16 + 1) + 1).astype(int))
+
+    def draw(energies: Array, label: str, colour: str) -> None:
+        levels = 10 * np.log10(np.where(energies > 0, energies / np.diff(edges), np.nan))
+        axes.plot((edges[1:] + edges[:-1]) / 2, levels, color=colour, label=label)
+
+    signals = {"d": (problem.d, "#BBBBBB"), "e, measured": (study.choice.trial.e, COLOURS[0])}
+    if study.rival:
+        signals["e, self-tuning filter"] = (study.rival.e, COLOURS[2])
+    for label, (signal, colour) in signals.items():
+        draw(np.add.reduceat(np.abs(signal[:end]) ** 2, edges[:-1]), label, colour)
+    draw(problem.error_energies(edges, setting), "e, predicted", COLOURS[1])
+    axes.set(title="On this recording", xlabel="samples", ylabel="power (dB)")
