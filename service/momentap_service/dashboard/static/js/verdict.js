@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 
 const STATES = {
-  idle: ["quiet", "There is nothing to learn from yet."],
+  idle: ["quiet", "There is nothing to learn from at present."],
   converging: ["busy", "The weights are still on their way."],
   steady: ["good", "The weights have settled."],
   changed: ["warn", "The system changed, and the filter is following."],

@@ -4,9 +4,9 @@ import { h } from "../dom.js";
 import { decibels, duration, figure, interval, ratio } from "../format.js";
 import { badge, meaning } from "../verdict.js";
 
-export function verdict({ state, advice }) {
+export function verdict({ state, advice }, { monitor }) {
   return [
-    h("p", {}, badge(state), " ", h("strong", {}, meaning(state))),
+    monitor && h("p", {}, badge(state), " ", h("strong", {}, meaning(state))),
     advice.length > 0 && h("ul", {}, advice.map((sentence) => h("li", {}, sentence))),
   ];
 }

@@ -36,7 +36,7 @@ export function filterPage({ names: [name = ""], catalogue, signal, heading = "h
     body.hidden = download.hidden = reset.hidden = !info;
     remove.hidden = ["not_found", "invalid_name"].includes(problem?.code);
     if (!info) return;
-    fill(words, verdict(report));
+    fill(words, verdict(report, info.config));
     fill(figures, tiles(report, info.config));
     retune.update(info, report);
     board.show([view]);
