@@ -1,0 +1,35 @@
+"""Block LMS."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field
+
+from momentap.rules.base import SampleRule, Step
+
+if TYPE_CHECKING:
+    from momentap.config import Config
+    from momentap.engine.base import Engine
+    from momentap.tape import Tape
+
+
+class BlockLMS(SampleRule):
+    """Block LMS (Clark, Mitra and Parker, 1981): after every `block` samples, w ← w + μ Σ e conj(u).
+
+    The gradient is summed, not averaged. y comes sample by sample from the weights in force, with no latency.
+    Without a step, each block gets a μ that cannot overshoot, whatever the level and colour of x.
+
+    >>> BlockLMS(step=1e-3, block=64)
+    BlockLMS(step=0.001, block=64)
+    """
+
+    name: Literal["block_lms"] = "block_lms"
+    step: Step = None
+    block: Annotated[int, Field(ge=1, le=1 << 16, description="Samples from one update to the next.")] = 32
+
+    def engine(self, tape: "Tape", config: "Config") -> "Engine":
+        from momentap.engine.summed import SummedEngine
+
+        return SummedEngine(tape, config)
+
+    def stable_step(self, trace: float, largest: float, size: int) -> float | None:
+        return 0.5 / (trace + self.block * largest)

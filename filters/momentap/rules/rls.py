@@ -1,0 +1,57 @@
+"""Recursive least squares."""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field
+
+from momentap.rules.base import Dynamics, SampleRule
+
+if TYPE_CHECKING:
+    from momentap.config import Config
+    from momentap.engine.base import Engine
+    from momentap.tape import Tape
+
+
+class RLS(SampleRule):
+    """Recursive least squares: g = P conj(u), w ← w + g e/(λ + u·g), P ← (P - g gᴴ/(λ + u·g))/λ, from P = I/δ.
+
+    It converges in about twice as many samples as it has weights, whatever the colour of x, for work that grows
+    with their square. With both `forgetting` and `delta` this is the recursion above, kept in double precision and
+    exactly Hermitian. Only where silence or a pure tone would make P overflow does it stop growing.
+
+    Otherwise P starts from the levels of the signals, a sample counts for less while the error is large,
+    nothing is forgotten while x is quiet, and P starts over when the system moves. Left out, λ gives a memory of
+    64 samples a weight, and at least 2,048.
+
+    >>> RLS(forgetting=0.999, delta=0.01)
+    RLS(forgetting=0.999, delta=0.01)
+    """
+
+    name: Literal["rls"] = "rls"
+    forgetting: Annotated[
+        float | None,
+        Field(ge=0.01, le=1, description="Forgetting factor λ: the memory is 1/(1 - λ) samples, and 1 keeps all."),
+    ] = None
+    delta: Annotated[float | None, Field(ge=1e-100, le=1e100, description="P starts at I/delta.")] = None
+
+    variables = ("clock",)
+    reads_energy = True
+
+    @property
+    def guarded(self) -> bool:
+        return self.forgetting is None or self.delta is None
+
+    def dynamics(self) -> Dynamics:
+        return Dynamics("rls", annealed=self.forgetting == 1)
+
+    def engine(self, tape: "Tape", config: "Config") -> "Engine":
+        from momentap.engine.least_squares import LeastSquaresEngine
+
+        return LeastSquaresEngine(tape, config)
+
+    def work(self, config: "Config") -> int:
+        return 2 * config.size**2
+
+    def numbers_kept(self, config: "Config") -> int:
+        # P and its copy for undoing a call, both in double precision.
+        return super().numbers_kept(config) + (4 if config.dtype == "complex64" else 2) * (config.size + 8) ** 2
