@@ -12,7 +12,7 @@ import webbrowser
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from momentap.errors import InputError, MomentapError
 from momentap_client.cli.values import positive
@@ -69,10 +69,9 @@ def _service(race: "Race", port: int | None) -> Iterator[str]:
     with ExitStack() as stack:
         store = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="momentap-demo-"))) / "filters.db"
 
-        def start(**chosen: int) -> str:
-            own = {"host": "127.0.0.1", "store": str(store), "tls_certificate": None, "tls_key": None}
+        def start(**chosen: Any) -> str:
             try:
-                settings = Settings(**own | chosen)
+                settings = Settings(host="127.0.0.1", store=str(store), tls_certificate=None, tls_key=None, **chosen)
             except ValidationError as error:
                 raise InputError.from_validation(error) from None
             return stack.enter_context(running(settings, [router(race)]))

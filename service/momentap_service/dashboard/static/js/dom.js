@@ -31,7 +31,11 @@ export function button(selector, label, onclick, attributes = {}) {
 
 /** A select of `[value, label]` pairs. */
 export function select(options, attributes = {}) {
-  return h("select", attributes, options.map(([value, label]) => h("option", { value }, label)));
+  return h(
+    "select",
+    attributes,
+    options.map(([value, label]) => h("option", { value }, label)),
+  );
 }
 
 /** A place for an error's text, which takes no room while it is empty. */

@@ -92,7 +92,8 @@ export class FilterList {
     // Rows that stay are not moved, since that would take the keyboard's focus from them.
     infos.forEach((info, index) => {
       const row = Object.assign(this.#rows.get(info.name), { info });
-      if (this.#items.children[index] !== row.item) this.#items.insertBefore(row.item, this.#items.children[index] ?? null);
+      if (this.#items.children[index] !== row.item)
+        this.#items.insertBefore(row.item, this.#items.children[index] ?? null);
       if (info.config) fill(row.facts, outline(info.config));
       else fill(row.state, badge("damaged"));
     });
@@ -118,7 +119,9 @@ export class FilterList {
       const { info } = row;
       row.asked = performance.now();
       try {
-        const { state, position } = info.position ? await get(filterPath(info.name, "/report")) : { ...info, state: "idle" };
+        const { state, position } = info.position
+          ? await get(filterPath(info.name, "/report"))
+          : { ...info, state: "idle" };
         fill(row.state, badge(state));
         row.seen = stamp({ ...info, position }); // Another replica's report may be behind.
       } catch (error) {

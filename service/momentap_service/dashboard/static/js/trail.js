@@ -11,7 +11,8 @@ export function extendTrail(last, now) {
 
   // Points are only ever merged, so both histories have a boundary here, and agree on all that is before it.
   const shared = after.position.findLast((position) => position < from) ?? 0;
-  const power = (key) => (energySince(shared, after, after[key]) - energySince(shared, before, before[key])) / (to - from);
+  const power = (key) =>
+    (energySince(shared, after, after[key]) - energySince(shared, before, before[key])) / (to - from);
   const point = { position: to, error_power: power("error_power"), desired_power: power("desired_power") };
   return [...last.trail.slice(1 - MOST_POINTS), { ...point, ...now.report.misadjustment }];
 }

@@ -1,7 +1,11 @@
 // The visitor's loudspeaker and microphone, as frames of x (played) and d (heard).
 
 /** Each of these would change the path while it is measured, and the first would remove the very sound sought. */
-const PROCESSING = { echoCancellation: "echo cancellation", autoGainControl: "gain control", noiseSuppression: "noise suppression" };
+const PROCESSING = {
+  echoCancellation: "echo cancellation",
+  autoGainControl: "gain control",
+  noiseSuppression: "noise suppression",
+};
 const FADE_SECONDS = 0.15;
 const REFUSALS = {
   NotAllowedError: "The browser may not use the microphone. Allow it in this site's settings, and start again.",
@@ -13,7 +17,9 @@ const REFUSALS = {
 /** `[id, label]` of each microphone. Browsers name them only once one has been allowed. */
 export async function microphones() {
   const devices = (await navigator.mediaDevices?.enumerateDevices()) ?? [];
-  return devices.filter(({ kind, label }) => kind === "audioinput" && label).map(({ deviceId, label }) => [deviceId, label]);
+  return devices
+    .filter(({ kind, label }) => kind === "audioinput" && label)
+    .map(({ deviceId, label }) => [deviceId, label]);
 }
 
 /** Open the devices, in silence, until `signal` aborts. `onlost` is called if the microphone goes away. */
@@ -39,7 +45,9 @@ export async function openDuplex(deviceId, signal, onlost) {
   return {
     rate: context.sampleRate,
     /** The processing that the browser would not turn off. */
-    stillOn: Object.keys(PROCESSING).filter((key) => track.getSettings()[key]).map((key) => PROCESSING[key]),
+    stillOn: Object.keys(PROCESSING)
+      .filter((key) => track.getSettings()[key])
+      .map((key) => PROCESSING[key]),
     /** Nothing is recorded before this. */
     listen(onframe) {
       probe.port.onmessage = ({ data }) => signal.aborted || onframe(data);

@@ -24,7 +24,8 @@ export class Meter {
   }
 
   get warning() {
-    if (this.#sinceClip < PATIENCE_SECONDS) return "The microphone is clipping, which distorts the response. Lower the level.";
+    if (this.#sinceClip < PATIENCE_SECONDS)
+      return "The microphone is clipping, which distorts the response. Lower the level.";
     if (this.#sinceSound > PATIENCE_SECONDS) return "The microphone is silent. Check that it is not muted.";
     return null;
   }

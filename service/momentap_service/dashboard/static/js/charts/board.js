@@ -21,7 +21,9 @@ export class Board {
   constructor(signal, beside) {
     this.#charts = CURVES.map((kind) => new Chart(kind, signal));
     const [first, ...rest] = this.#charts.map(({ element }) => element);
-    first.querySelector("figcaption").append(h("div.switch", { role: "group", "aria-label": "Time span" }, this.#spans));
+    first
+      .querySelector("figcaption")
+      .append(h("div.switch", { role: "group", "aria-label": "Time span" }, this.#spans));
     this.element = h(
       "div.stack",
       {},

@@ -45,15 +45,26 @@ export class Chart {
     if (!this.#content) return;
     const { unit, lines, empty } = this.#content;
     const scale = (value) => (this.#kind.log ? Math.log10(value) : value);
-    const drawn = (values) => values.map((value) => (value != null && Number.isFinite(scale(value)) ? scale(value) : null));
+    const drawn = (values) =>
+      values.map((value) => (value != null && Number.isFinite(scale(value)) ? scale(value) : null));
     this.#columns = lines
       .map((line) => ({ ...line, y: drawn(line.y) }))
       .filter(({ y }) => y.some((value) => value != null))
-      .flatMap((line) => (line.high ? [{ ...line, y: drawn(line.high), edge: "high" }, { ...line, edge: "low" }] : [line]));
+      .flatMap((line) =>
+        line.high
+          ? [
+              { ...line, y: drawn(line.high), edge: "high" },
+              { ...line, edge: "low" },
+            ]
+          : [line],
+      );
     fill(this.#empty, !this.#columns.length && empty);
 
     const data = this.#columns.length ? uPlot.join(this.#columns.map(({ x, y }) => [x, y])) : null;
-    const shape = JSON.stringify([unit, this.#columns.map(({ name, colour, dashed, edge }) => [name, colour, dashed, edge])]);
+    const shape = JSON.stringify([
+      unit,
+      this.#columns.map(({ name, colour, dashed, edge }) => [name, colour, dashed, edge]),
+    ]);
     if (anew || shape !== this.#shape) this.#build(data, unit);
     this.#shape = shape;
     this.#plot?.batch(() => {

@@ -30,12 +30,17 @@ function overTime(views, linesOf) {
   return {
     unit: rate ? "seconds" : "samples",
     lines: monitored.flatMap((view) => linesOf(view, styler(views, view), at(view.history.position), at)),
-    empty: !monitored.length ? MONITOR_OFF : monitored.some(hasRun) ? "Nothing to measure yet." : "Waiting for samples.",
+    empty: !monitored.length
+      ? MONITOR_OFF
+      : monitored.some(hasRun)
+        ? "Nothing to measure yet."
+        : "Waiting for samples.",
   };
 }
 
 const indices = (values) => values.map((_, index) => index);
-const tapUnit = (views) => (views.every(({ info: { config } }) => config.taps === 1 && config.inputs > 1) ? "input" : "tap");
+const tapUnit = (views) =>
+  views.every(({ info: { config } }) => config.taps === 1 && config.inputs > 1) ? "input" : "tap";
 const power = (values) => values.map((value) => (value > 0 ? 10 * Math.log10(value) : null));
 
 export const CURVES = [
@@ -49,7 +54,9 @@ export const CURVES = [
         // The whole run has an interval only for its present window.
         const { low, high } = report.misadjustment;
         const span = at([Math.max(report.position - report.window, 0), report.position]);
-        const band = history.low ? { x, y: history.low, high: history.high } : { x: span, y: [low, low], high: [high, high] };
+        const band = history.low
+          ? { x, y: history.low, high: history.high }
+          : { x: span, y: [low, low], high: [high, high] };
         return [
           { x, y: history.measured, ...style("measured", "series-0") },
           { x, y: history.predicted, ...style("predicted", "series-1", true) },
@@ -77,7 +84,10 @@ export const CURVES = [
         const { re, im } = response(view.weights, view.info.config, input, view.output);
         const [x, style] = [indices(re), styler(views, view)];
         if (!im) return [{ x, y: re, ...style("weight", "series-0") }];
-        return [{ x, y: re, ...style("real", "series-0") }, { x, y: im, ...style("imaginary", "series-1", true) }];
+        return [
+          { x, y: re, ...style("real", "series-0") },
+          { x, y: im, ...style("imaginary", "series-1", true) },
+        ];
       }),
     }),
   },
@@ -112,7 +122,10 @@ export const CURVES = [
       return {
         unit: tapUnit(views),
         empty: monitored.length ? "Shown once the weights have settled." : MONITOR_OFF,
-        lines: monitored.flatMap((view) => [line(view, "measured", "series-0"), line(view, "predicted", "series-1", true)]),
+        lines: monitored.flatMap((view) => [
+          line(view, "measured", "series-0"),
+          line(view, "predicted", "series-1", true),
+        ]),
       };
     },
   },

@@ -8,7 +8,13 @@ const MOST_DOTTED = 48;
 
 /** `columns` are the lines as drawn: a band is two of them, the upper one first. */
 export function plotOptions(columns, { unit, log }) {
-  const axis = { stroke: ink("muted"), font: FONT, grid: { stroke: ink("grid"), width: 1 }, ticks: { show: false }, gap: 6 };
+  const axis = {
+    stroke: ink("muted"),
+    font: FONT,
+    grid: { stroke: ink("grid"), width: 1 },
+    ticks: { show: false },
+    gap: 6,
+  };
   const whole = unit === "tap" || unit === "input";
   const logAxis = { splits: decades, values: (_, splits) => splits.map((value) => number(10 ** value)) };
   return {
@@ -17,7 +23,16 @@ export function plotOptions(columns, { unit, log }) {
     cursor: { y: false, points: { show: false } },
     scales: { x: { time: false }, y: { range: (_, low, high) => padded(low, high, log ? 0.6 : 0) } },
     axes: [
-      { ...axis, size: 24, space: 70, label: unit, labelFont: FONT, labelSize: 18, values: labels, filter: whole ? integers : undefined },
+      {
+        ...axis,
+        size: 24,
+        space: 70,
+        label: unit,
+        labelFont: FONT,
+        labelSize: 18,
+        values: labels,
+        filter: whole ? integers : undefined,
+      },
       { ...axis, size: 54, space: 34, ...(log ? logAxis : { values: labels }) },
     ].map((one) => Object.fromEntries(Object.entries(one).filter(([, value]) => value !== undefined))),
     series: [{}, ...columns.map((column) => series(column, whole))],

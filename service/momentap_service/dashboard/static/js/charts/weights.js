@@ -4,7 +4,12 @@ const flat = (values) => values.flat(2);
 
 /** The `{re, im}` that leads from one input to one output; `im` is null for a real filter. */
 export function response(weights, config, input, output) {
-  const pick = (values) => ofInput(flat(values).filter((_, i) => i % config.outputs === output), config, input);
+  const pick = (values) =>
+    ofInput(
+      flat(values).filter((_, i) => i % config.outputs === output),
+      config,
+      input,
+    );
   return { re: pick(weights.re ?? weights), im: weights.im ? pick(weights.im) : null };
 }
 
@@ -14,7 +19,12 @@ export function ofInput(values, { taps, inputs }, input) {
 }
 
 export function weightsCsv(weights, { taps, inputs, outputs }) {
-  const parts = weights.im ? [["_re", flat(weights.re)], ["_im", flat(weights.im)]] : [["", flat(weights)]];
+  const parts = weights.im
+    ? [
+        ["_re", flat(weights.re)],
+        ["_im", flat(weights.im)],
+      ]
+    : [["", flat(weights)]];
   const paths = Array.from({ length: inputs * outputs }, (_, path) => path);
   const label = (path) =>
     `weight${inputs > 1 ? `_x${Math.floor(path / outputs) + 1}` : ""}${outputs > 1 ? `_d${(path % outputs) + 1}` : ""}`;

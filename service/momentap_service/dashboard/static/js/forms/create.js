@@ -26,7 +26,11 @@ export function openCreate({ config, presets }) {
     groups = [
       group(main, config, chosen && ""),
       group(own, chosen),
-      group(shared.filter(([key]) => !first.includes(key)), config, blank),
+      group(
+        shared.filter(([key]) => !first.includes(key)),
+        config,
+        blank,
+      ),
     ];
     groups[0].fields.get("taps")?.write(64);
     groups[0].element.append(...groups[1].element.children);

@@ -11,7 +11,11 @@ export function group(properties, root, blank) {
   const values = () => [...fields].map(([name, one]) => [name, one.read()]);
   return {
     fields,
-    element: h("div.fields", {}, [...fields.values()].map(({ element }) => element)),
+    element: h(
+      "div.fields",
+      {},
+      [...fields.values()].map(({ element }) => element),
+    ),
     read: () => Object.fromEntries(values().filter(([, value]) => value !== undefined)),
   };
 }
@@ -32,10 +36,15 @@ function field(name, schema, root, blank) {
 
   const usual = schema.default;
   const placeholder = blank ?? (usual == null ? "" : asText(usual));
-  const listed = kinds.map((kind) => kind.enum ?? ("const" in kind ? [kind.const] : kind.type === "boolean" && [true, false]));
+  const listed = kinds.map(
+    (kind) => kind.enum ?? ("const" in kind ? [kind.const] : kind.type === "boolean" && [true, false]),
+  );
   const choices = listed.every(Boolean) && listed.flat();
   const input = choices
-    ? select([["", blank ?? `default${placeholder && ` (${placeholder})`}`], ...choices.map((c) => [asText(c), asText(c)])])
+    ? select([
+        ["", blank ?? `default${placeholder && ` (${placeholder})`}`],
+        ...choices.map((c) => [asText(c), asText(c)]),
+      ])
     : textInput({ placeholder });
   const numeric = kinds.every(({ type }) => type === "number" || type === "integer");
 

@@ -37,7 +37,8 @@ export class RetuneForm {
     const rules = alternatives(this.#schema.properties.rule, this.#schema);
     const rule = rules.find((one) => tag(one)[1] === name);
     this.#group = group(rule ? settable(rule) : [], this.#schema);
-    for (const { element } of this.#group.fields.values()) element.title = element.querySelector("small")?.textContent ?? "";
+    for (const { element } of this.#group.fields.values())
+      element.title = element.querySelector("small")?.textContent ?? "";
     const hint = h("p.note", {}, "What is left blank, the filter chooses or works out. The weights are kept.");
     const footer = h("div.row", {}, this.#done, h("button.primary", {}, "Apply"));
     this.element.replaceChildren(h("h2", {}, "Retune"), this.#group.element, hint, this.#alert, footer);

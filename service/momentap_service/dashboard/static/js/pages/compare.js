@@ -33,9 +33,28 @@ export function comparePage({ names, signal, head }) {
     board.show(rows.map(({ view }) => view).filter(({ info }) => info));
   });
 
-  const labels = h("tr", {}, ["Filter", ...COLUMNS.map(([label]) => label)].map((label) => h("th", { scope: "col" }, label)));
-  const table = h("table", {}, h("thead", {}, labels), h("tbody", {}, rows.map(({ element }) => element)));
-  return h("div.stack", {}, head, h("section.card.table", { "aria-label": "Reports", tabindex: 0 }, table), board.element);
+  const labels = h(
+    "tr",
+    {},
+    ["Filter", ...COLUMNS.map(([label]) => label)].map((label) => h("th", { scope: "col" }, label)),
+  );
+  const table = h(
+    "table",
+    {},
+    h("thead", {}, labels),
+    h(
+      "tbody",
+      {},
+      rows.map(({ element }) => element),
+    ),
+  );
+  return h(
+    "div.stack",
+    {},
+    head,
+    h("section.card.table", { "aria-label": "Reports", tabindex: 0 }, table),
+    board.element,
+  );
 }
 
 function row(name, colour) {

@@ -7,7 +7,12 @@ import { badge, meaning } from "../verdict.js";
 export function verdict({ state, advice }, { monitor }) {
   return [
     monitor && h("p", {}, badge(state), " ", h("strong", {}, meaning(state))),
-    advice.length > 0 && h("ul", {}, advice.map((sentence) => h("li", {}, sentence))),
+    advice.length > 0 &&
+      h(
+        "ul",
+        {},
+        advice.map((sentence) => h("li", {}, sentence)),
+      ),
   ];
 }
 
@@ -25,4 +30,5 @@ export function tiles(report, { rate }) {
   ];
 }
 
-const tile = (label, value, note) => h("div", {}, h("dt", {}, label), h("dd", {}, h("b", {}, value), h("small", {}, note)));
+const tile = (label, value, note) =>
+  h("div", {}, h("dt", {}, label), h("dd", {}, h("b", {}, value), h("small", {}, note)));

@@ -12,8 +12,18 @@ import { tiles, verdict } from "./figures.js";
 export function filterPage({ names: [name = ""], catalogue, signal, heading = "h1" }) {
   const retune = new RetuneForm(catalogue.config);
   const board = new Board(signal, retune.element);
-  const [facts, words, figures, alert] = [h("p.note.facts"), h("div.verdict", { role: "status" }), h("dl.tiles"), alertBox()];
-  const body = h("div.stack", { hidden: true }, h("section.card", { "aria-label": "Report" }, words, figures), board.element);
+  const [facts, words, figures, alert] = [
+    h("p.note.facts"),
+    h("div.verdict", { role: "status" }),
+    h("dl.tiles"),
+    alertBox(),
+  ];
+  const body = h(
+    "div.stack",
+    { hidden: true },
+    h("section.card", { "aria-label": "Report" }, words, figures),
+    board.element,
+  );
   let view;
   let deleted = false;
 

@@ -26,7 +26,11 @@ function welcome(catalogue) {
     "section.card.welcome",
     {},
     h("h1.title", {}, "No filters yet"),
-    h("p", {}, "A filter learns how a signal x turns into a signal d. Here you see whether it does so as well as theory predicts."),
+    h(
+      "p",
+      {},
+      "A filter learns how a signal x turns into a signal d. Here you see whether it does so as well as theory predicts.",
+    ),
     h(
       "div.buttons",
       {},

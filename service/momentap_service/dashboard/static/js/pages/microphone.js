@@ -32,12 +32,15 @@ export function microphonePage({ catalogue, mark, signal }) {
     const fail = (error) => own === session && stop(error);
     showRunning("Opening the microphone…");
     try {
-      const opened = await openDuplex(device.value, own.signal, () => fail(new Error("The microphone was disconnected.")));
+      const opened = await openDuplex(device.value, own.signal, () =>
+        fail(new Error("The microphone was disconnected.")),
+      );
       listMicrophones();
       fill(status, "Preparing the filter…");
       const [name, { rate }] = [newName(), opened];
       const config = { taps: Math.round((rate * length.value) / 1000), rate, align: true, dtype: "float32" };
-      const onstatus = (state) => own === session && fill(status, state === "connected" ? "Listening." : "Reconnecting…");
+      const onstatus = (state) =>
+        own === session && fill(status, state === "connected" ? "Listening." : "Reconnecting…");
       const filter = await connect(serviceUrl, name, { config, token: savedToken(), onstatus });
       whenAborted(own.signal, () => filter.close().catch((error) => fill(alert, alert.textContent || error.message)));
       if (own.signal.aborted) return;
@@ -50,12 +53,15 @@ export function microphonePage({ catalogue, mark, signal }) {
 
   function stream(opened, filter, fail) {
     const meter = new Meter(opened.rate);
-    const stubborn = opened.stillOn.length > 0 && `This browser keeps its ${opened.stillOn.join(" and ")} on, which spoils the result.`;
+    const stubborn =
+      opened.stillOn.length > 0 &&
+      `This browser keeps its ${opened.stillOn.join(" and ")} on, which spoils the result.`;
     opened.listen((frame) => {
       filter.send(frame).catch(fail);
       meter.add(frame);
       showHeard(meter.decibels, meter.warning ?? stubborn);
-      if (filter.pending > MOST_BEHIND_SECONDS * opened.rate) fail(new Error("The service cannot keep up. Try a shorter response."));
+      if (filter.pending > MOST_BEHIND_SECONDS * opened.rate)
+        fail(new Error("The service cannot keep up. Try a shorter response."));
     });
     duplex = opened;
     setLevel();
@@ -91,7 +97,9 @@ export function microphonePage({ catalogue, mark, signal }) {
     shown?.abort();
     shown = new AbortController();
     mark([name]);
-    result.replaceChildren(filterPage({ names: [name], catalogue, signal: AbortSignal.any([signal, shown.signal]), heading: "h2" }));
+    result.replaceChildren(
+      filterPage({ names: [name], catalogue, signal: AbortSignal.any([signal, shown.signal]), heading: "h2" }),
+    );
   }
 
   async function listMicrophones() {
@@ -106,7 +114,12 @@ export function microphonePage({ catalogue, mark, signal }) {
   setLevel();
   showHeard(-Infinity);
 
-  const fields = [labelled("Microphone", device), labelled("Response length", length, "Longer for a room that echoes."), levelField, heardField];
+  const fields = [
+    labelled("Microphone", device),
+    labelled("Response length", length, "Longer for a room that echoes."),
+    levelField,
+    heardField,
+  ];
   return h(
     "div.stack",
     {},
