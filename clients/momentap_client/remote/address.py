@@ -15,6 +15,7 @@ _SECURE = {"http": False, "ws": False, "https": True, "wss": True}
 class Address:
     def __init__(self, url: str, name: str, token: str | None) -> None:
         wire.check_name(name)
+        url = url.strip()
         try:
             parts = urlsplit(url if "://" in url else f"http://{url}")
             usable = parts.scheme in _SECURE and parts.port != 0 and not (parts.query or parts.fragment)

@@ -87,7 +87,7 @@ class AsyncRemoteFilter:
             if self._open_link.session.is_writer:
                 await self._command(CONTINUE)
             else:
-                await self._begin(await self._http.json("GET"))
+                await self._begin(await self._http.describe("GET"))
 
     # Samples
 
@@ -149,7 +149,7 @@ class AsyncRemoteFilter:
             if self._open_link.session.is_writer:
                 await self._command(command("retune", rule=plain))
             else:
-                await self._begin(await self._http.json("PATCH", "", {"rule": plain}, epoch=self._session.epoch))
+                await self._begin(await self._http.describe("PATCH", "", {"rule": plain}, epoch=self._session.epoch))
 
     async def reset(self) -> None:
         await self._start_over("POST", "/reset", None)
@@ -196,11 +196,11 @@ class AsyncRemoteFilter:
             if stored is not None:
                 snapshot.peek(stored)
                 query = {"new_epoch": secrets.token_hex(8), "force": self._force}
-                await self._begin(await http.json("PUT", "/snapshot", bytes(stored), **query))
+                await self._begin(await http.describe("PUT", "/snapshot", bytes(stored), **query))
             elif config is not None:
-                await self._begin(await http.json("PUT", "", config.model_dump(mode="json")))
+                await self._begin(await http.describe("PUT", "", config.model_dump(mode="json")))
             else:
-                await self._begin(await http.json("GET"))
+                await self._begin(await http.describe("GET"))
             if true_weights is not None:
                 await self.set_true_weights(true_weights)
         except BaseException:
@@ -219,7 +219,7 @@ class AsyncRemoteFilter:
         if self._link is None:
             return
         try:
-            if hasty or self._link.gave_up:
+            if hasty:
                 with suppress(MomentapError, TimeoutError):
                     await asyncio.wait_for(self.save(), HASTY_SECONDS)
             else:
@@ -280,10 +280,11 @@ class AsyncRemoteFilter:
     async def _start_over(self, method: str, path: str, body: Any) -> None:
         """Make a change that begins a new epoch. Naming the epoch makes the call safe to repeat."""
         async with self._turn:
-            await self._save()
-            was_writer = self._session.is_writer
+            if was_writer := self._open_link.session.is_writer:
+                await self._command(SAVE)  # This also fails if another writer has the filter, which force would evict.
             query = {"epoch": self._session.epoch, "new_epoch": secrets.token_hex(8)}
-            await self._begin(await self._http.json(method, path, body, force=was_writer or self._force, **query))
+            force = was_writer or self._force
+            await self._begin(await self._http.describe(method, path, body, force=force, **query))
             if was_writer:
                 await self._command(CONTINUE)
 

@@ -1,16 +1,13 @@
 """Which failures are worth another try, and for how long."""
 
 import asyncio
-import logging
 import random
 import time
 
 from momentap import wire
 from momentap.errors import InputError, MomentapError
 from momentap.wire import ServiceError
-from momentap_client.remote.session import Interrupted
-
-log = logging.getLogger("momentap.client")
+from momentap_client.remote.session import Interrupted, log
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.02, 0.5
 _PROXY_FAILURES = (502, 503, 504)
@@ -20,15 +17,17 @@ def broken(server: str, cause: object) -> Interrupted:
     return Interrupted(ServiceError("unreachable", f"cannot reach {server}: {str(cause) or 'no answer'}"))
 
 
+def foreign(server: str, status: int) -> ServiceError:
+    return ServiceError("bad_response", f"{server} answered {status}, and not as a momentap service does")
+
+
 def refusal(server: str, status: int, body: bytes) -> Exception:
     """What to raise for an HTTP answer that is not the expected one."""
     try:
         problem = wire.decode(body)
         error = wire.from_problem(problem)
     except (InputError, KeyError):
-        if status in _PROXY_FAILURES:
-            return broken(server, f"its proxy answered {status}")
-        return ServiceError("bad_response", f"{server} answered {status}, and not as a momentap service does")
+        return broken(server, f"its proxy answered {status}") if status in _PROXY_FAILURES else foreign(server, status)
     if problem["code"] == "unauthorized":
         return ServiceError("unauthorized", f"the token for {server} is missing or wrong: set MOMENTAP_TOKEN")
     return Interrupted(error) if problem.get("retryable") else error

@@ -1,13 +1,15 @@
 """The HTTP calls on one filter. Each is safe to repeat, and is repeated until it works or time runs out."""
 
+from contextlib import suppress
 from typing import Any
 
 import httpx
 
 from momentap import wire
+from momentap.errors import InputError
 from momentap.wire import ServiceError
 from momentap_client.remote.address import Address
-from momentap_client.remote.failures import Patience, broken, refusal
+from momentap_client.remote.failures import Patience, broken, foreign, refusal
 from momentap_client.remote.session import Interrupted
 
 
@@ -31,8 +33,13 @@ class Http:
             except Interrupted as interruption:
                 await patience.pause(interruption.cause)
 
-    async def json(self, method: str, path: str = "", body: Any = None, **query: Any) -> dict[str, Any]:
-        return wire.decode(await self.call(method, path, body, **query))
+    async def describe(self, method: str, path: str = "", body: Any = None, **query: Any) -> dict[str, Any]:
+        """A call that is answered with the filter's description."""
+        answer = await self.call(method, path, body, **query)
+        with suppress(InputError):
+            if "epoch" in (description := wire.decode(answer)):
+                return description
+        raise foreign(self._address.server, 200)
 
     async def close(self) -> None:
         await self._client.aclose()
@@ -50,7 +57,8 @@ class Http:
         except httpx.TransportError as error:
             # A server that was never there is far more often a wrong URL than one about to start.
             if isinstance(error, httpx.ConnectError) and not self._has_met:
-                detail = f"cannot connect to {server} ({error}): is `momentap serve` running there?"
+                how = ", with TLS and a certificate that this machine trusts" if self._address.tls else ""
+                detail = f"cannot connect to {server} ({error}): is `momentap serve` running there{how}?"
                 raise ServiceError("unreachable", detail) from None
             self._has_met = True
             raise broken(server, error) from None

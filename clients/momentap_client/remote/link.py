@@ -25,10 +25,6 @@ class Link:
         self._task: asyncio.Task[None] | None = None
         self._room = asyncio.Event()
 
-    @property
-    def gave_up(self) -> bool:
-        return self._task is not None and self._task.done()
-
     def submit(self, request: Request) -> None:
         self.session.submit(request)
         if self._task is None or self._task.done():

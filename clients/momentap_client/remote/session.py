@@ -4,6 +4,7 @@ A frame moves through three queues: `waiting` to be sent, `sent` until its answe
 server has saved it. After a break, the journal goes back to the front of `waiting`, and its answers are dropped.
 """
 
+import logging
 import secrets
 from collections import deque
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from momentap import wire
 from momentap.config import Config
 from momentap.errors import MomentapError
 from momentap.wire import ServiceError
+
+log = logging.getLogger("momentap.client")
 
 FRAME_BYTES = 1 << 18
 FRAME_WORK = 1 << 27
@@ -179,6 +182,8 @@ class Session:
                 self._forget_before(event["position"])
             case "confirm":
                 self._asked_to_confirm = True
+            case "warning":
+                log.warning("the service is not saving: %s", event["detail"])
             case "retuned":
                 self.config = Config.parse(event["config"])
 
