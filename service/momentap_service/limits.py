@@ -7,6 +7,8 @@ from momentap_service.settings import Limits
 
 JSON_BYTES_A_VALUE = 8
 """Parsed, a value takes this much or more, however short its text."""
+WORKSPACE = 8
+"""A message takes about this many times its size while it is read, filtered and answered."""
 
 
 def refusal(code: str, what: str, setting: str, limits: Limits) -> ServiceError:

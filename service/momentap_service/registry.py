@@ -108,14 +108,20 @@ class Registry:
         following = rows[limit - 1][0] if len(rows) > limit else None
         return {"filters": filters, "damaged": spoiled, "next": following, "total": total}
 
-    async def inspect(self, name: str, look: Callable[[Filter], T]) -> T:
-        """Apply `look` to a copy of the filter, in a thread, while its stream goes on."""
+    async def inspect(self, name: str, look: Callable[[Filter], T], quick: bool = False) -> T:
+        """Apply `look` to a copy of the filter, in a thread, while its stream goes on.
+
+        A `quick` look at a small filter takes less than the copy would, so it is made in place.
+        """
         if self.lease.store and not await self._local(name):
-            async with self._restored(await self._read(name)) as timeline:
+            async with self._lock(f"{name}/copy"), self._restored(await self._read(name)) as timeline:
                 return await run(lambda: look(timeline.filter))
-        async with self.own(name, ANY_WRITER) as slot:
-            copy = await run(slot.timeline.settled, slot.light)
-        return await run(lambda: look(copy))
+        async with self._lock(f"{name}/copy"):  # A filter's footprint has room for one.
+            async with self.own(name, ANY_WRITER) as slot:
+                if quick and slot.light:
+                    return look(slot.timeline.view())
+                copy = await run(slot.timeline.settled, slot.light)
+            return await run(lambda: look(copy))
 
     async def _local(self, name: str) -> Slot | None:
         await self.lease.confirm()

@@ -1,4 +1,4 @@
-"""Reports for any number of viewers, each computed once, from a copy, off the event loop."""
+"""Reports for any number of viewers, each computed once, and off the event loop unless it is quick."""
 
 import asyncio
 import time
@@ -13,6 +13,7 @@ from momentap_service.registry import Registry
 MAX_CACHED = 4096
 SHARE = 0.05
 """The most of one core that following one filter's reports may take."""
+QUICK_SECONDS = 0.0005
 
 
 @dataclass
@@ -20,6 +21,10 @@ class _Entry:
     state: tuple[str, int]
     started: float
     task: asyncio.Task[tuple[dict[str, Any], float]]
+
+    def was_quick(self) -> bool:
+        task = self.task
+        return task.done() and not (task.cancelled() or task.exception()) and task.result()[1] < QUICK_SECONDS
 
 
 class Reports:
@@ -30,16 +35,14 @@ class Reports:
     async def current(self, name: str, output: int) -> dict[str, Any]:
         return (await asyncio.shield((await self._entry(name, output, max_age=0)).task))[0]
 
-    async def follow(
-        self, name: str, output: int, interval: float, share: float = SHARE
-    ) -> AsyncIterator[dict[str, Any] | None]:
+    async def follow(self, name: str, output: int, interval: float) -> AsyncIterator[dict[str, Any] | None]:
         """A report now, and then at each interval a new one, or None if the filter has not changed."""
         last, pause = None, 0.0
         while True:
             entry = await self._entry(name, output, max_age=pause)
             report, cost = await asyncio.shield(entry.task)
             yield report if entry.state != last else None
-            last, pause = entry.state, max(interval, cost / share)
+            last, pause = entry.state, max(interval, cost / SHARE)
             await asyncio.sleep(pause)
 
     async def _entry(self, name: str, output: int, max_age: float) -> _Entry:
@@ -57,7 +60,10 @@ class Reports:
             if task.cancelled() or task.exception():
                 self._cache.pop(key, None)
 
-        self._cache[key] = entry = _Entry(state, now, asyncio.create_task(self._registry.inspect(name, compute)))
+        # What a report costs depends on the filter, and the first may compile, so the last one is the guide.
+        quick = entry is not None and entry.state[0] == meta.epoch and entry.was_quick()
+        task = asyncio.create_task(self._registry.inspect(name, compute, quick))
+        self._cache[key] = entry = _Entry(state, now, task)
         entry.task.add_done_callback(forget_a_failure)
         if len(self._cache) > MAX_CACHED:
             self._cache.popitem(last=False)

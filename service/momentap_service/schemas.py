@@ -46,7 +46,7 @@ class ProcessQuery(FrameQuery):
 
 
 class StreamQuery(FrameQuery):
-    report: float = Field(1, ge=0)
+    report: float = Field(2, ge=0)
     halt: bool = False
     session: Label | None = None
     received: Position | None = None

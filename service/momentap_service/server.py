@@ -1,6 +1,8 @@
 """Running the service: in the foreground until a signal, or in a thread for the length of a block."""
 
+import gc
 import logging
+import math
 import signal
 import socket
 import ssl
@@ -14,10 +16,11 @@ from fastapi import APIRouter
 
 from momentap.errors import MomentapError
 from momentap_service.app import create_app
-from momentap_service.connection import Connection
 from momentap_service.service import Service
 from momentap_service.settings import Settings
 from momentap_service.stores import open_store
+from momentap_service.transport.http import HttpConnection
+from momentap_service.transport.websocket import Connection
 
 log = logging.getLogger("momentap")
 
@@ -36,6 +39,8 @@ class Server(uvicorn.Server):
             create_app(service, routers),
             workers=1,  # Left out, WEB_CONCURRENCY would split the filters between processes.
             lifespan="on",
+            http=HttpConnection,
+            timeout_keep_alive=math.ceil(settings.client_timeout_seconds),
             ws=Connection,
             ws_max_size=settings.max_message_bytes,
             ws_per_message_deflate=False,  # It would cost more than the filtering, and gain little.
@@ -83,6 +88,7 @@ def serve(settings: Settings, routers: Sequence[APIRouter] = ()) -> None:
         # uvicorn raises its signal again once it has stopped; these handlers keep the exit orderly.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
+        gc.freeze()  # A full collection would otherwise walk every imported library, and stall each stream.
         server.run_until_stopped()
     if not server.service.saved_everything:
         raise MomentapError("stopped, but the store failed, so the newest samples were not saved")

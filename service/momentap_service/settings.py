@@ -15,6 +15,11 @@ def _split(value: Any) -> Any:
     return value.lower().replace(",", " ").split() if isinstance(value, str) else value
 
 
+def _strip(value: Any) -> Any:
+    """A header cannot carry the line end that a token read from a file has."""
+    return value.strip() if isinstance(value, str) else value
+
+
 Names = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 
 
@@ -34,7 +39,7 @@ class Limits(BaseModel):
     max_taps: PositiveInt = Field(1 << 18, description="Weights in one filter: taps x inputs x outputs.")
     max_name_length: PositiveInt = Field(128, description="Characters in a filter's name.")
     max_filters: PositiveInt = Field(100_000, description="Filters in the store.")
-    max_memory_bytes: PositiveInt = Field(2048 * MIB, description="Live filters and bodies being received.")
+    max_memory_bytes: PositiveInt = Field(2048 * MIB, description="Live filters, and long messages in progress.")
     max_streams: PositiveInt = Field(1000, description="Open streams.")
     max_viewers: PositiveInt = Field(1000, description="Open event streams.")
 
@@ -45,7 +50,7 @@ class Settings(BaseSettings, Limits):
     host: str = Field("127.0.0.1", min_length=1)
     port: int = Field(8000, ge=0, le=65535)
     store: str = Field(default_factory=lambda: str(user_data_path("momentap") / "filters.db"), repr=False)
-    token: SecretStr | None = None
+    token: Annotated[SecretStr | None, BeforeValidator(_strip)] = None
     allowed_hosts: Names = []
     allowed_origins: Names = []
     tls_certificate: Path | None = None

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import random
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -61,6 +62,7 @@ class Slot:
         self._timer: asyncio.TimerHandle | None = None
         self._confirmed: asyncio.Event | None = None
         self._failing = False
+        self._beat = random.uniform(0, CHECKPOINT_SECONDS)
 
     @property
     def timeline(self) -> Timeline:
@@ -147,16 +149,18 @@ class Slot:
 
     # Checkpoints, which no frame waits for
 
-    def touch(self, delay: float = CHECKPOINT_SECONDS) -> None:
-        """Have a checkpoint taken soon."""
+    def touch(self, now: bool = False) -> None:
+        """Have a checkpoint taken soon. Each filter has its own beat, so that hundreds never fall due together."""
         if self._timer is None and not self.lost:
+            # The margin keeps a timer that fires a little early from meeting the same beat again.
+            delay = 0 if now else CHECKPOINT_SECONDS + 0.01 - (time.monotonic() + self._beat) % CHECKPOINT_SECONDS
             self._timer = asyncio.get_running_loop().call_later(delay, lambda: spawn(self._checkpoint()))
 
     def acknowledge(self, position: int) -> None:
         timeline = self.timeline
         timeline.acknowledge(position)
         if timeline.offer and timeline.offer.position <= position:
-            self._confirmed.set() if self._confirmed else self.touch(0)
+            self._confirmed.set() if self._confirmed else self.touch(now=True)
 
     async def _checkpoint(self) -> None:
         self._timer = None

@@ -2,25 +2,24 @@
 
 import asyncio
 import logging
+import random
 import time
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from typing import Any
 
 from momentap import wire
 from momentap.errors import InputError, MomentapError
 from momentap.wire import ServiceError
 from momentap_service import limits, requests, schemas
-from momentap_service.connection import Connection, Message
 from momentap_service.service import Service
 from momentap_service.slot import Slot
 from momentap_service.timeline import Array
+from momentap_service.transport.websocket import Connection, Message
 from momentap_service.workers import run, spawn
 
 log = logging.getLogger("momentap")
 
 LIGHT_JSON_BYTES = 1 << 15
-REPORT_SHARE = 0.0002
-"""The most of one core that a stream's unasked-for reports take, since a core carries hundreds of streams."""
 
 
 class Stream:
@@ -67,15 +66,12 @@ class Stream:
         )
 
     async def converse(self) -> None:
-        slot, connection = self._slot, self._connection
+        connection = self._connection
         reporter = spawn(self._report()) if self._query.report else None
         connection.answer_at_once = self._answer_at_once
         try:
-            while message := await connection.next_message():
-                async with slot.lock:
-                    await self._lease.confirm()
-                    if slot.writer is self:
-                        await self._answer(message)
+            while await self._take_a_message():
+                pass
             if connection.too_large:
                 settings = self._service.settings
                 self.dismiss(limits.refusal("too_large", "the message is too long", "max_message_bytes", settings))
@@ -87,6 +83,19 @@ class Stream:
             if reporter:
                 reporter.cancel()
             await self._detach()
+
+    async def _take_a_message(self) -> bool:
+        async with AsyncExitStack() as room:
+            reserve = self._service.registry.reserve
+            message = await self._connection.next_message(
+                lambda size: room.enter_async_context(reserve(limits.WORKSPACE * size))
+            )
+            if message:
+                async with self._slot.lock:
+                    await self._lease.confirm()
+                    if self._slot.writer is self:
+                        await self._answer(message)
+        return message is not None
 
     async def _detach(self) -> None:
         slot = self._slot
@@ -110,12 +119,11 @@ class Stream:
         self._slot.lose()
 
     async def _report(self) -> None:
-        share = {} if "report" in self._query.model_fields_set else {"share": REPORT_SHARE}
         interval = max(self._query.report, 0.05)
-        while not self._samples:
-            await asyncio.sleep(interval)
+        while not self._samples:  # The chance keeps streams that start together from reporting together.
+            await asyncio.sleep(min(interval, 1) * random.uniform(0.5, 1))
         with suppress(MomentapError):
-            async for report in self._service.reports.follow(self._slot.name, 0, interval, **share):
+            async for report in self._service.reports.follow(self._slot.name, 0, interval):
                 if report:
                     self.notify("report", **report, clipped=self._layout.clipped)
 
@@ -124,14 +132,22 @@ class Stream:
     def _answer_at_once(self, data: bytes, is_text: bool) -> bool:
         """The whole path of a light frame, when nothing has to be waited for."""
         if (
-            is_text
-            or len(data) > self._light_bytes
+            len(data) > (LIGHT_JSON_BYTES if is_text else self._light_bytes)
             or self._slot.lock.locked()
             or time.monotonic() >= self._lease.deadline
         ):
             return False
         try:
-            self._send(self._filter_frame(data), False)
+            if not is_text:
+                self._send(self._filter_frame(data), False)
+                return True
+            fields = requests.parse_json(data, self._service.settings)
+            if fields.pop("type", None) != "process":
+                return False
+            x, d, adapt = self._read_json(fields)
+            if len(d) > self._light_samples:
+                return False
+            self._send(self._filter_json(x, d, adapt), True)
         except MomentapError as error:
             self._refuse(error)
         except Exception:
@@ -147,7 +163,7 @@ class Stream:
             fields = await run(lambda: requests.parse_json(data, settings), len(data) <= LIGHT_JSON_BYTES)
             kind = fields.pop("type", None)
             if kind == "process":
-                self._send(await self._filter_json(fields, light=len(data) <= LIGHT_JSON_BYTES), True)
+                self._send(await run(lambda: self._filter_json(*self._read_json(fields))), True)
             elif kind == "ack":
                 self._acknowledge(fields)
             else:
@@ -158,7 +174,7 @@ class Stream:
         except MomentapError as error:
             self._refuse(error)
 
-    def _send(self, answer: bytes, is_text: bool) -> None:
+    def _send(self, answer: bytes | memoryview, is_text: bool) -> None:
         """Answer a message of samples."""
         self._connection.write(answer, is_text)
         self._answered += 1
@@ -193,22 +209,19 @@ class Stream:
         self._samples += len(d)
         return answer
 
-    def _filter_frame(self, frame: bytes) -> bytes:
+    def _filter_frame(self, frame: bytes) -> bytes | memoryview:
         x, d = self._layout.unpack_request(frame)
         y, e = self._filter(x, d, self._adapt)
         return self._layout.pack_answer(y, e)
 
-    async def _filter_json(self, fields: dict[str, Any], light: bool) -> bytes:
+    def _read_json(self, fields: dict[str, Any]) -> tuple[Array | None, Array, bool]:
         samples, timeline = schemas.Samples.parse(fields), self._slot.timeline
         timeline.expect(samples.epoch)
         timeline.expect_position(samples.position)
-        x, d = await run(lambda: requests.signals(samples, self._config), light)
+        return *requests.signals(samples, self._config), self._adapt if samples.adapt is None else samples.adapt
 
-        def work() -> bytes:
-            y, e = self._filter(x, d, self._adapt if samples.adapt is None else samples.adapt)
-            return self._result("process", requests.answer(y, e, self._query.output))
-
-        return await run(work, light and len(d) <= self._light_samples)
+    def _filter_json(self, x: Array | None, d: Array, adapt: bool) -> bytes:
+        return self._result("process", requests.answer(*self._filter(x, d, adapt), self._query.output))
 
     # Control
 

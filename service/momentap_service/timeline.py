@@ -97,6 +97,10 @@ class Timeline:
             filter.retune(**retune.changes)
         return filter
 
+    def view(self) -> Filter:
+        """The same, to look at and not to keep: it is a copy only during a replay."""
+        return self.settled() if self.applied < len(self.retunes) else self.filter
+
     def expect(self, epoch: str | None) -> None:
         if epoch and epoch != self.epoch:
             raise self.usurped(epoch)
@@ -158,7 +162,7 @@ class Timeline:
         return y, e
 
     def _forget_the_way_back(self, settled: Filter | None = None) -> None:
-        self.filter = settled or (self.settled() if self.applied < len(self.retunes) else self.filter)
+        self.filter = settled or self.view()
         self.base, self.last_call, self.session, self.offer = b"", None, None, None
         self.retunes, self.applied, self.acknowledged = (), 0, -1
 
@@ -255,7 +259,7 @@ class Timeline:
                 return Checkpoint(Row(meta.encode(), offer.snapshot), offer.version, offer.position)
         elif offer:
             self.offer = offer._replace(newest=False)
-        filter = self.settled() if self.applied < len(self.retunes) else self.filter
+        filter = self.view()
         row = Row(self.meta(streaming).encode(), filter.snapshot(), self.base)
         return Checkpoint(row, self.version, self.base_position if self.session else filter.position)
 

@@ -1,8 +1,10 @@
+import asyncio
 import ssl
 import subprocess
 
 import httpx
 import pytest
+from websockets.asyncio.client import connect
 
 from momentap_client.cli import main
 from tests.servers import Server
@@ -81,5 +83,11 @@ def test_tls(serve, tmp_path):
     subprocess.run([program("openssl"), *request.split(), *files], check=True, capture_output=True)
     server = serve(tls_certificate=certificate, tls_key=key)
     server.http.put("/v1/filters/a", json=LMS)
-    with Talk(server, "a", {"ssl": ssl.create_default_context(cafile=certificate)}) as talk:
-        assert talk.ask(bytes(160_000)) == bytes(160_000)
+
+    async def talk():  # The threaded client shares a TLS socket between two threads, and now and then hangs.
+        context = ssl.create_default_context(cafile=certificate)
+        async with connect(f"{server.ws_url}/v1/filters/a/stream", ssl=context, proxy=None) as stream:
+            await stream.send(bytes(160_000))
+            return await anext(message async for message in stream if isinstance(message, bytes))
+
+    assert asyncio.run(talk()) == bytes(160_000)

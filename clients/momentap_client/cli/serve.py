@@ -1,6 +1,7 @@
 """`momentap serve`: start the service and its dashboard."""
 
 import argparse
+import os
 
 FLAGS = ("host", "port", "store")
 
@@ -20,6 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    # Filters run side by side already. A pool of BLAS threads would only spin, on the cores that they need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
     from pydantic import ValidationError
 
     from momentap.errors import InputError

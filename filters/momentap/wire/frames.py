@@ -42,7 +42,7 @@ class Layout:
 
     def pack_request(self, x: Array | None, d: Array) -> bytes:
         try:
-            return self._pack(x if self.x_channels else None, self.x_channels, d)
+            return self._pack(x if self.x_channels else None, self.x_channels, d).tobytes()
         except FloatingPointError:
             raise InputError(f"a sample is too large for the format {self.format}") from None
 
@@ -50,11 +50,13 @@ class Layout:
         """(x, d) as views of the frame; x is None for a filter with no reference."""
         return self._unpack(frame, self.x_channels)
 
-    def pack_answer(self, y: Array, e: Array) -> bytes:
+    def pack_answer(self, y: Array, e: Array) -> bytes | memoryview:
+        """A long answer is a view, because copying it would hold the GIL."""
         try:
-            return self._pack(y, self.outputs, e) if self.output == "ye" else self._pack(None, 0, e)
+            table = self._pack(y, self.outputs, e) if self.output == "ye" else self._pack(None, 0, e)
         except FloatingPointError:
             return self.pack_answer(self._saturated(y), self._saturated(e))
+        return table.tobytes() if len(e) < 4096 else table.view(np.uint8).reshape(-1).data
 
     def unpack_answer(self, frame: bytes) -> tuple[Array | None, Array]:
         """(y, e) as views of the frame; y is None with output="e"."""
@@ -86,14 +88,14 @@ class Layout:
         return parts.clip(-largest, largest).view(signal.dtype)
 
     @np.errstate(over="raise")
-    def _pack(self, first: Array | None, left: int, second: Array) -> bytes:
+    def _pack(self, first: Array | None, left: int, second: Array) -> Array:
         table = np.empty((len(second), left + self.outputs), self._dtype)
         if first is not None:
             table[:, 0 if first.ndim == 1 else slice(left)] = first
         table[:, left if second.ndim == 1 else slice(left, None)] = second
         if not self._pcm:
-            return table.tobytes()
+            return table
         levels: Array = np.rint(table.view("<f8") * _FULL_SCALE)
         saturated: Array = np.minimum(np.maximum(levels, -_FULL_SCALE), _FULL_SCALE - 1)
         self.clipped += int(np.count_nonzero(saturated != levels))
-        return saturated.astype("<i2").tobytes()
+        return saturated.astype("<i2")

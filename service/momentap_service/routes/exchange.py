@@ -56,14 +56,16 @@ def documented_body(json: str | None = None, binary: bool = False) -> dict[str, 
 
 
 @asynccontextmanager
-async def body(request: Request, service: Service, setting: str = "max_message_bytes") -> AsyncIterator[bytes]:
-    """The body, which counts against the memory limit from its first byte to the end of the block."""
+async def body(
+    request: Request, service: Service, setting: str = "max_message_bytes", weight: int = limits.WORKSPACE
+) -> AsyncIterator[bytes]:
+    """The body, which counts `weight` times against the memory limit, from its first byte to the end of the block."""
     settings = service.settings
     async with AsyncExitStack() as reserved:
         chunks = []
         too_long = limits.refusal("too_large", "the body is too long", setting, settings)
         async for chunk in _chunks(request, service, getattr(settings, setting), too_long):
-            await reserved.enter_async_context(service.registry.reserve(2 * len(chunk)))
+            await reserved.enter_async_context(service.registry.reserve(weight * len(chunk)))
             chunks.append(chunk)
         whole = b"".join(chunks)
         chunks.clear()

@@ -10,7 +10,6 @@ from momentap import wire
 from momentap.errors import InputError, MomentapError
 from momentap.wire import ServiceError
 from momentap_service import limits, requests
-from momentap_service.connection import EXTENSION, Connection
 from momentap_service.problems import problem_response
 from momentap_service.registry import ANY_WRITER, NO_WRITER
 from momentap_service.routes.exchange import (
@@ -28,6 +27,7 @@ from momentap_service.service import Service
 from momentap_service.slot import Slot
 from momentap_service.stream import Stream, close_with
 from momentap_service.timeline import Array, Timeline
+from momentap_service.transport.websocket import EXTENSION, Connection
 
 log = logging.getLogger("momentap")
 router = APIRouter(prefix="/v1/filters/{name}", tags=["Samples"])

@@ -33,7 +33,7 @@ router = APIRouter(prefix="/v1/filters/{name}", tags=["State"])
 @router.get("/weights", response_model=Weights)
 async def get_weights(name: Name, service: TheService) -> Response:
     """The impulse response, newest tap first."""
-    return await service.registry.inspect(name, lambda filter: _weights(filter.weights, filter))
+    return await service.registry.inspect(name, lambda filter: _weights(filter.weights, filter), quick=True)
 
 
 @router.put("/weights", response_model=FilterInfo, openapi_extra=documented_body("NewWeights"))
@@ -55,7 +55,7 @@ async def set_weights(
 @router.get("/true-weights", response_model=Weights)
 async def get_true_weights(name: Name, service: TheService) -> Response:
     """The true system that the monitor has been told, or null."""
-    return await service.registry.inspect(name, lambda filter: _weights(filter.true_weights, filter))
+    return await service.registry.inspect(name, lambda filter: _weights(filter.true_weights, filter), quick=True)
 
 
 @router.put("/true-weights", response_model=FilterInfo, openapi_extra=documented_body("TrueWeights"))
@@ -78,7 +78,7 @@ async def set_true_weights(
 @router.get("/snapshot", response_class=Response, responses={200: {"content": BINARY_CONTENT}})
 async def get_snapshot(name: Name, service: TheService) -> Response:
     """The bytes of `Filter.snapshot`, from which the filter continues exactly."""
-    return Response(await service.registry.inspect(name, Filter.snapshot), media_type=BINARY)
+    return Response(await service.registry.inspect(name, Filter.snapshot, quick=True), media_type=BINARY)
 
 
 @router.put(
@@ -91,7 +91,7 @@ async def put_snapshot(
     name: Name, query: Annotated[RestartQuery, Query()], request: Request, service: TheService
 ) -> Response:
     """Create or replace a filter from a snapshot. This starts a new epoch."""
-    async with body(request, service, "max_snapshot_bytes") as stored:
+    async with body(request, service, "max_snapshot_bytes", weight=2) as stored:
         config = (await run(lambda: snapshot.peek(stored))).config
         limits.check_config(config, service.settings)
         async with sole_writer(request, name, query) as slot:

@@ -1,0 +1,1 @@
+"""The connections under the application: bytes in and out, within bounds."""
