@@ -9,13 +9,14 @@ import numpy as np
 from momentap import theory
 from momentap.errors import InputError
 from momentap_client.design.excerpt import Excerpt
-from momentap_client.design.problem import Problem
-from momentap_client.design.trial import Trial, try_filter
+from momentap_client.design.problem import USUAL_GOAL, Problem
+from momentap_client.design.trial import Trial, measured_misadjustment, try_filter
 
-_GOALS = (0.05, 0.1, 0.2, 0.4)  # With none given, the first is taken unless the recording is too short for it.
+_GOALS = tuple(USUAL_GOAL * 2**n for n in range(4))  # The first is taken unless the recording is too short for it.
 _UNEVEN = 2  # ‖u‖² this far above a Gaussian input's bursts means that the level changes, as that of speech does.
 _NOTABLE_DB = 1.0
-_RETREATS = 12
+_MISS = 1.25  # The factor by which a run may exceed the goal.
+_RETREATS = 20
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Choice:
     goal: float
     ceiling: float
     """The effective step that the loudest moment allows; infinite if the level is even."""
+    retreated: bool
+    """Whether the run called for a smaller step than theory did."""
     setting: theory.Setting
     trial: Trial
 
@@ -49,22 +52,24 @@ def choose(problem: Problem, excerpt: Excerpt, peak: float, goal: float | None, 
     scores = {each: problem.predicted_db(setting) for each, setting in settings.items()}
     goal = min(each for each, score in scores.items() if score > max(scores.values()) - share * _NOTABLE_DB / 4)
     setting, trial = attempt(settings[goal])
+    first = setting
     for _ in range(_RETREATS):
-        if trial.reduction_db > problem.predicted_db(setting) - _NOTABLE_DB:
+        jittery = (measured_misadjustment(problem, setting, trial) or 0) > _MISS * goal
+        if not jittery and trial.reduction_db > problem.predicted_db(setting) - _NOTABLE_DB:
             break
         # The signals are not what the theory assumes. A smaller step without momentum asks less of them.
-        effective = theory.effective_step(setting.step, setting.momentum)
-        calmer = attempt(theory.Setting.of(modes, effective if setting.momentum else effective / 2))
-        if trial.reduction_db > max(calmer[1].reduction_db - _NOTABLE_DB / 4, -3 * _NOTABLE_DB):
+        calmer, result = attempt(theory.Setting.of(modes, theory.effective_step(setting.step, setting.momentum) / 1.5))
+        gain = result.reduction_db - trial.reduction_db
+        if trial.reduction_db > -3 * _NOTABLE_DB and gain < (0 if jittery else _NOTABLE_DB / 4):
             break
-        setting, trial = calmer
+        setting, trial = calmer, result
     if not math.isfinite(trial.reduction_db):
         raise InputError("no fixed step keeps a filter stable on these signals: leave the step to `momentap run`")
     if problem.delay > 0:
         # A filter that finds the delay by itself serves live signals too, and follows a drifting clock.
         aligned = try_filter(trial.config | {"align": True} | ({"rate": rate} if rate else {}), 0, excerpt, problem)
         trial = aligned if aligned.reduction_db > trial.reduction_db - _NOTABLE_DB else trial
-    return Choice(goal, ceiling, setting, trial)
+    return Choice(goal, ceiling, setting is not first, setting, trial)
 
 
 def _rounded(modes: theory.Modes, setting: theory.Setting) -> theory.Setting:

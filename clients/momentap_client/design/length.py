@@ -1,5 +1,7 @@
 """How many taps a recording calls for."""
 
+import math
+
 from momentap import theory
 from momentap.theory.arrays import Array
 
@@ -8,7 +10,7 @@ FLOOR = 1e-10
 """Noise is taken to be at least this share of d, so that a perfect fit does not chase rounding errors."""
 
 _SAMPLES_A_WEIGHT = 8  # With fewer, a fit says more about the noise than about the system.
-_TOLERANCE = 0.05  # More taps cost speed, so they must gain more than this.
+_PRICE = 0.05  # More taps cost speed, so each doubling must take this share off the error.
 _BISECTIONS = 3
 
 
@@ -41,7 +43,7 @@ def errors_by_taps(x: Array, d: Array) -> dict[int, float]:
 
 
 def enough_taps(errors: dict[int, float]) -> int:
-    """Return the fewest taps that leave nearly as little as any length, and remove nearly as much."""
+    """Return the length beyond which taps do not pay. Under loud noise, gains count against what can be removed."""
     least = min(errors.values())
-    allowed = least + _TOLERANCE * max(min(least, 1 - least), 0)
-    return min(taps for taps, error in errors.items() if error <= allowed)
+    price = _PRICE * min(least, abs(1 - least))
+    return min(errors, key=lambda taps: errors[taps] + price * math.log2(taps))

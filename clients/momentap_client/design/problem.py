@@ -11,6 +11,9 @@ from momentap.errors import InputError
 from momentap.theory.arrays import Array
 from momentap_client.design import length
 
+USUAL_GOAL = 0.05
+"""The misadjustment to design for if none is given."""
+
 _OFFSET = 0.1  # An offset of x with this share of its variance is a strong mode, which slows all the others.
 _CLEARLY = 1.1  # A remedy must lower the error power by this factor.
 _LONG_DELAY = 1024  # A shorter delay is covered with taps, which is simpler than alignment.
@@ -46,8 +49,8 @@ class Problem:
 
     @cached_property
     def half(self) -> int:
-        """The sample at which the second half starts, by that clock. Filters are judged from here on."""
-        middle = int(np.searchsorted(self.clock, len(self.d) / 2))
+        """The sample from which filters are judged: the middle, moved so that each side has some of x's energy."""
+        middle = int(np.clip(len(self.d) // 2, *np.searchsorted(self.clock, np.array([0.2, 0.8]) * len(self.d))))
         return max(min(middle, len(self.d) * 9 // 10), self.taps)
 
     @property
@@ -57,7 +60,8 @@ class Problem:
 
     def reduction_db(self, energy: float) -> float:
         """Compare d with an error that has this energy in the second half."""
-        whole = float(np.sum(np.abs(self.d[self.half :]) ** 2))
+        d = self.d[self.half :]
+        whole = float(np.sum(np.abs(d if self.offset is None else d - d.mean()) ** 2))
         return float(10 * np.log10(whole / max(energy, length.FLOOR * whole))) if whole else 0.0
 
     def error_energies(self, edges: Array, setting: theory.Setting) -> Array:
@@ -97,7 +101,7 @@ def analyse(x: Array, d: Array, rate: float | None, taps: int | None = None) -> 
     # A tone, or any input that is smooth at this sample rate, is learnt far sooner with more taps than it needs.
     while taps is None and 4 * fitted.modes.size <= min(_STRETCHED, length.most_taps(len(d), 1)):
         longer = _fitted(x, d, 4 * fitted.taps, delay, errors)
-        before, after = (theory.setting_for(each.modes, 0.05).convergence_time for each in (fitted, longer))
+        before, after = (theory.setting_for(each.modes, USUAL_GOAL).convergence_time for each in (fitted, longer))
         if not after < before / 2:
             break
         fitted = longer

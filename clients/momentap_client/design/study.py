@@ -12,7 +12,7 @@ from momentap_client.design.choice import Choice, choose
 from momentap_client.design.excerpt import Excerpt, loudest, peak_energy
 from momentap_client.design.problem import Problem, analyse
 from momentap_client.design.result import Alternative, Design, Figures, Prediction
-from momentap_client.design.trial import Trial, try_filter
+from momentap_client.design.trial import Trial, measured_misadjustment, try_filter
 from momentap_client.files.pair import Pair
 from momentap_client.files.planning import plan_new
 
@@ -54,7 +54,9 @@ def study(pair: Pair, taps: int | None = None, misadjustment: float | None = Non
             convergence_time=setting.convergence_time,
             final_reduction_db=problem.best_db - 10 * math.log10(1 + setting.misadjustment),
         ),
-        measured=Figures(reduction_db=trial.reduction_db, misadjustment=_measured_misadjustment(problem, choice)),
+        measured=Figures(
+            reduction_db=trial.reduction_db, misadjustment=measured_misadjustment(problem, setting, trial)
+        ),
         alternative=Alternative.model_validate(rival, from_attributes=True) if rival else None,
         notes=[*pair.notes, *_notes_on_signals(pair, excerpt, problem, choice), *_notes_on_step(problem, choice)],
     )
@@ -70,17 +72,6 @@ def _rival(pair: Pair, excerpt: Excerpt, problem: Problem, choice: Choice) -> Tr
     config = {name: value for name, value in plan.settings.items() if name != "outputs" and value is not None}
     trial = try_filter(config, plan.shift, excerpt, problem)
     return trial if trial.reduction_db > reached + _CLEARLY_DB else None
-
-
-def _measured_misadjustment(problem: Problem, choice: Choice) -> float | None:
-    """e less the Wiener filter's error is the weight error's doing, unless a stage has changed the signals too."""
-    setting, noise_power = choice.setting, problem.modes.noise_power
-    (left,) = problem.modes.learning_curve(problem.clock[problem.half], setting.step, setting.momentum)
-    staged = choice.trial.config.keys() & {"align", "center"}
-    if staged or left > 1.5 * setting.misadjustment * noise_power or problem.optimum.noise_power < noise_power:
-        return None
-    excess = (choice.trial.e - problem.optimum.noise)[problem.half :]
-    return float(np.mean(np.abs(excess) ** 2)) / noise_power
 
 
 def _notes_on_signals(pair: Pair, excerpt: Excerpt, problem: Problem, choice: Choice) -> Iterator[str]:
@@ -105,8 +96,10 @@ def _notes_on_signals(pair: Pair, excerpt: Excerpt, problem: Problem, choice: Ch
 
 def _notes_on_step(problem: Problem, choice: Choice) -> Iterator[str]:
     setting, goal = choice.setting, choice.goal
-    if setting.misadjustment < 0.9 * goal:
-        cause = "the loudest moment of x" if setting.step > 0.99 * choice.ceiling else "stability on these signals"
+    if choice.retreated:
+        yield "The step that theory gives did worse in a run than predicted, so a smaller one is recommended."
+    elif setting.misadjustment < 0.9 * goal:
+        cause = "the loudest moment of x" if setting.step > 0.99 * choice.ceiling else "stability"
         yield f"The step is limited by {cause}, and not by the misadjustment."
     if choice.ceiling < math.inf:
         yield "The level of x varies widely, which suits a fixed step badly and makes the predictions rough."

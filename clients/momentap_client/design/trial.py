@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from momentap import DivergenceError, Filter
+from momentap import DivergenceError, Filter, theory
 from momentap.theory.arrays import Array
 from momentap_client.design.excerpt import Excerpt
 from momentap_client.design.problem import Problem, lined_up
@@ -36,3 +36,17 @@ def try_filter(config: dict[str, Any], shift: int, excerpt: Excerpt, problem: Pr
     _, e = lined_up(excerpt.x, e, problem.delay)
     with np.errstate(over="ignore", divide="ignore"):
         return Trial(config, shift, e, problem.reduction_db(float(np.sum(np.abs(e[problem.half :]) ** 2))))
+
+
+def measured_misadjustment(problem: Problem, setting: theory.Setting, trial: Trial) -> float | None:
+    """Return the excess error in the second half over the noise, if the filter has settled by then.
+
+    e less the Wiener filter's error is the weight error's doing, unless a stage has changed the signals too.
+    """
+    noise_power = problem.modes.noise_power
+    (left,) = problem.modes.learning_curve(problem.clock[problem.half], setting.step, setting.momentum)
+    staged = trial.config.keys() & {"align", "center"}
+    if staged or left > 1.25 * setting.misadjustment * noise_power or problem.optimum.noise_power < noise_power:
+        return None
+    with np.errstate(over="ignore"):
+        return float(np.mean(np.abs((trial.e - problem.optimum.noise)[problem.half :]) ** 2)) / noise_power

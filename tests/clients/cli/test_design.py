@@ -55,6 +55,16 @@ def test_the_filter_meets_the_goal_in_the_time_predicted(save, design, colour, n
     assert (found["notes"], found["alternative"]) == ([], None)
 
 
+def test_the_run_overrules_the_theory(save, design):
+    """Fast modes feel noise from other bands, which the theory leaves out."""
+    x, clean, _ = system(100_000, 128, colour=0.9, noise_level=0)
+    v = lfilter([0.01], [1, 0.8], noise(np.random.default_rng(1), len(x)))
+    found = design(*save(x, clean + v), "--misadjustment", 0.1)
+    y, _ = mt.Filter(**found["config"]).process(x, clean + v)
+    assert np.mean((y - clean)[50_000:] ** 2) / v.var() < 0.125
+    assert "a smaller one" in found["notes"][0]
+
+
 def test_only_the_step_depends_on_the_level(save, design):
     x, d, _ = system(20_000, 16)
     plain, loud = design(*save(x, d)), design(*save((1000 * x).astype(np.int16), 1e-6 * d))
@@ -157,11 +167,13 @@ def test_what_cannot_be_designed_is_named(save, capsys, change, flags, cause):
 
 
 @needs_data
-@pytest.mark.parametrize(("name", "x", "d", "least"), [("exchanger", 2, 3, 5), ("silverbox", 1, 2, 5)])
+@pytest.mark.parametrize(("name", "x", "d", "least"), [("exchanger", 2, 3, 6), ("silverbox", 1, 2, 18)])
 def test_real_tables(design, name, x, d, least):
     path = DATA / "tables" / f"{name}.csv"
     found = design(path, "--x", x, "--d", d)
-    assert reduction(found, *np.loadtxt(path, delimiter=",", skiprows=1, usecols=(x - 1, d - 1), unpack=True)) > least
+    reached = reduction(found, *np.loadtxt(path, delimiter=",", skiprows=1, usecols=(x - 1, d - 1), unpack=True))
+    assert reached == pytest.approx(found["measured"]["reduction_db"], abs=0.5)
+    assert reached > least
 
 
 @needs_data
