@@ -19,7 +19,7 @@ from momentap_client.audio.measurement import Measurement
 from momentap_client.audio.simulated import SimulatedRoom
 from momentap_client.audio.stimulus import NOISES, stimulus
 from momentap_client.cli.live_view import device_table, glitches, view, watching
-from momentap_client.cli.options import add_filter_arguments, describe, filter_settings
+from momentap_client.cli.options import add_filter_arguments, describe, filter_settings, with_rule
 from momentap_client.cli.session import add_session_arguments, earlier_filter, on_signals, running_filter
 from momentap_client.cli.summary import console, print_notes
 from momentap_client.cli.values import count, positive
@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
     channels = args.input_channel, args.output_channel
     device = SimulatedRoom(args.rate) if args.simulate else Device(names, channels, args.rate)
     given = filter_settings(args) | {"rate": device.rate}
-    start = earlier_filter(args, given) or _config(given)
+    start = earlier_filter(args, given) or _config(with_rule(given))
     config = start if isinstance(start, Config) else start.config
     if (config.x_channels, config.outputs, config.is_complex) != (1, 1, False):
         raise InputError("live needs a real-valued filter with one input, the test signal, and one output")

@@ -1,7 +1,7 @@
 """Flags for a filter's settings, made from the models that validate them: a new rule needs nothing here."""
 
 import argparse
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
@@ -12,23 +12,27 @@ from momentap.presets import PRESETS
 from momentap.rules import RULES
 
 _FROM_THE_SIGNALS = ("inputs", "outputs", "rate", "reference")
+_PLAINEST = ("nlms", "lms", "momentum")
 _CHOICES: Mapping[str, Collection[str]] = {"rule": RULES, "preset": PRESETS}
 _Owners = dict[str, dict[str, FieldInfo]]
 
 
-def add_filter_arguments(parser: argparse.ArgumentParser, leave_out: Collection[str] = ()) -> None:
+def add_filter_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("filter", "What you leave out is chosen from the signals.")
     for name, field in Config.model_fields.items():
-        if name not in (*_FROM_THE_SIGNALS, *leave_out):
-            _add(group, "filter", name, field, f"One of {', '.join(RULES)}." if name == "rule" else None)
+        if name not in _FROM_THE_SIGNALS:
+            _add(
+                group,
+                "filter",
+                name,
+                [field],
+                f"One of {', '.join(RULES)}." if name == "rule" else field.description or "",
+            )
     for section, models in (("rule", RULES), ("preset", _preset_options())):
-        if section not in leave_out:
-            group = parser.add_argument_group(f"{section} parameters", f"In brackets: the {section}s that have it.")
-            for name, owners in _owners(models).items():
-                if section == "rule" or name not in (*Config.model_fields, *_owners(RULES)):
-                    field = next(iter(owners.values()))
-                    users = "most" if len(owners) > 5 else ", ".join(owners)
-                    _add(group, section, name, field, f"{field.description or ''} [{users}]", owners.values())
+        group = parser.add_argument_group(f"{section} parameters", f"In brackets: the {section}s that have it.")
+        for name, owners in _owners(models).items():
+            if section == "rule" or name not in (*Config.model_fields, *_owners(RULES)):
+                _add(group, section, name, list(owners.values()), _meanings(owners))
 
 
 def filter_settings(args: argparse.Namespace) -> dict[str, Any]:
@@ -40,13 +44,25 @@ def filter_settings(args: argparse.Namespace) -> dict[str, Any]:
             settings[name] = parameters.pop(name)
         elif name in _given(args, "preset") and preset not in owners:
             raise InputError(f"{_flag(name)} belongs to --preset {' or '.join(owners)}")
-    rule = settings.pop("rule", None) or (_implied_rule(parameters) if parameters and not preset else None)
-    if rule:
+    if rule := settings.pop("rule", None):
         known = [name for name in RULES[rule].model_fields if name != "name"]
         for name in parameters.keys() - known:
             raise InputError(f"the rule {rule} has no {_flag(name)}, only {', '.join(map(_flag, known))}")
         parameters["name"] = rule
     return settings | ({"rule": parameters} if parameters else {})
+
+
+def with_rule(settings: dict[str, Any]) -> dict[str, Any]:
+    """For a new filter, parameters without a rule or preset mean the plainest rule that has them."""
+    parameters = settings.get("rule")
+    if not parameters or "name" in parameters or "preset" in settings:
+        return settings
+    fitting = [name for name, rule in RULES.items() if parameters.keys() <= rule.model_fields.keys()]
+    plainest = [name for name in _PLAINEST if name in fitting]
+    if not plainest and len(fitting) != 1:
+        flags = " and ".join(map(_flag, parameters))
+        raise InputError(f"with {flags}, give --rule {' or '.join(fitting)}" if fitting else f"no rule has {flags}")
+    return settings | {"rule": parameters | {"name": (plainest or fitting)[0]}}
 
 
 def describe(config: Config) -> str:
@@ -64,18 +80,6 @@ def describe(config: Config) -> str:
     return ", ".join([*parts, *(name for name, on in flags.items() if on)])
 
 
-def _implied_rule(parameters: Collection[str]) -> str:
-    """The default rule if it has these parameters; else the one that they name or that alone has them."""
-    fitting = [name for name, rule in RULES.items() if all(key in rule.model_fields for key in parameters)]
-    for name in (Config.model_fields["rule"].default.name, *parameters):
-        if name in fitting:
-            return str(name)
-    if len(fitting) == 1:
-        return fitting[0]
-    flags = " and ".join(map(_flag, parameters))
-    raise InputError(f"with {flags}, give --rule {' or '.join(fitting)}" if fitting else f"no rule has {flags}")
-
-
 def _preset_options() -> dict[str, Any]:
     return {name: module.Options for name, module in PRESETS.items() if hasattr(module, "Options")}
 
@@ -90,19 +94,19 @@ def _owners(models: Mapping[str, Any]) -> _Owners:
     return owners
 
 
-def _add(
-    group: argparse._ArgumentGroup,
-    section: str,
-    name: str,
-    field: FieldInfo,
-    text: str | None,
-    alike: Collection[FieldInfo] = (),
-) -> None:
-    words = dict.fromkeys(word for each in (field, *alike) for word in _words(each.annotation))
+def _meanings(owners: Mapping[str, FieldInfo]) -> str:
+    """Each description of a parameter, with the models that mean it so."""
+    users: dict[str, list[str]] = {}
+    for owner, field in owners.items():
+        users.setdefault(field.description or "", []).append(owner)
+    return " ".join(f"{text} [{'most' if len(names) > 7 else ', '.join(names)}]" for text, names in users.items())
+
+
+def _add(group: argparse._ArgumentGroup, section: str, name: str, fields: Sequence[FieldInfo], text: str) -> None:
+    words = dict.fromkeys(word for field in fields for word in _words(field.annotation))
     choices = _CHOICES.get(name) if section == "filter" else None
     options: dict[str, Any] = {"metavar": "NAME" if choices or words else "N", "type": _value}
-    text = text or field.description or ""
-    if bool in (field.annotation, *get_args(field.annotation)):
+    if bool in (fields[0].annotation, *get_args(fields[0].annotation)):
         options = {"action": argparse.BooleanOptionalAction}
     elif choices:
         options |= {"choices": list(choices), "type": lambda word: word.lower().replace("-", "_")}

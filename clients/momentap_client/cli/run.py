@@ -1,31 +1,33 @@
 """`momentap run`: filter recordings or tables, and write what is left."""
 
 import argparse
-import math
-import time
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+import momentap as mt
 from momentap.config import Config
 from momentap.errors import InputError
 from momentap_client.cli.inputs import add_input_arguments, open_inputs
-from momentap_client.cli.options import add_filter_arguments, describe, filter_settings
+from momentap_client.cli.options import add_filter_arguments, describe, filter_settings, with_rule
 from momentap_client.cli.session import add_session_arguments, earlier_filter, on_signals, running_filter
 from momentap_client.cli.summary import console, duration, number, print_notes, print_report
 from momentap_client.files.atomic import check_targets, replacing
-from momentap_client.files.filtering import filter_pair
+from momentap_client.files.filtering import AnyFilter, filter_pair
 from momentap_client.files.opening import STANDARD_STREAM
-from momentap_client.files.output import Shape, check_output, open_output, save_response
+from momentap_client.files.output import Shape, Write, check_output, open_output, save_response
 from momentap_client.files.pair import Pair
-from momentap_client.files.planning import plan_continued, plan_new
+from momentap_client.files.planning import Plan, plan_continued, plan_new
 from momentap_client.files.recording import Samples
-from momentap_client.plots.overview import Overview
+from momentap_client.files.tally import Tally
 from momentap_client.plots.result import draw_result
 from momentap_client.plots.style import check_format
+
+_LONGEST_SHIFT = 1 << 24  # For a pipe, whose length is unknown.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -59,63 +61,74 @@ def _interrupt() -> None:
 
 def _run(args: argparse.Namespace) -> None:
     _check_paths(args)
+    pair, plan, start = _prepare(args)
+    config, began = (start, 0) if isinstance(start, Config) else (start.config, start.position)
+    rate = pair.rate or config.rate or pair.clock_rate
+    shape = _shape(args, pair, config, rate)
+    notes, tally = list(plan.notes), Tally(plotted=bool(args.plot), centred=config.center)
+
+    with running_filter(args, start, upload=bool(args.load_state)) as f:
+        with open_output(args.output, shape, notes) if args.output else nullcontext() as write:
+            _filter(args, f, pair, plan.shift, write, tally)
+        _save(args, f, pair, tally, rate)
+        report = f.report()
+
+    shifted = {"delay": float((report.delay or 0) + plan.shift)} if plan.shift else {}
+    report = report.model_copy(update={"position": began + tally.samples} | shifted)
+    if config.preset == "enhance" and args.output and args.write == "e":
+        notes.append("e is the noise that the enhancer took out; --write y gives the enhanced signal.")
+    out = console(stderr=args.json or args.output == STANDARD_STREAM)
+    print_notes(out, [*pair.notes, *notes])
+    if args.json:
+        print(report.model_copy(update={"advice": [*report.advice, *plan.notes]}).model_dump_json())
+    else:
+        print_report(out, report, rate, _facts(args, pair, config, rate, tally))
+
+
+def _prepare(args: argparse.Namespace) -> "tuple[Pair, Plan, Config | mt.Filter]":
+    """Open the input, and settle the filter to start from: a new one's settings, or an earlier one."""
     given = filter_settings(args)
     earlier = earlier_filter(args, given, args.load_state)
     if args.hold and not earlier:
         raise InputError("--hold needs weights to hold: give --load-state, or the --name of a filter on a service")
     pair = open_inputs(args, reference=bool(earlier.config.x_channels) if earlier else _takes_x(given))
-    if abs(args.shift or 0) >= (pair.frames or 1 << 24):
+    if abs(args.shift or 0) >= (pair.frames or _LONGEST_SHIFT):
         raise InputError(f"--shift {args.shift} is longer than the recording")
-    errors = console(stderr=True)
-    with errors.status("Trying settings on an excerpt"):
-        plan = plan_continued(pair, earlier, args.shift) if earlier else plan_new(pair, given, args.shift)
-    start = earlier or Config.parse(plan.settings)
-    config = start if isinstance(start, Config) else start.config
-    rate = pair.rate or config.rate or pair.clock_rate
-    shape = _shape(args, pair, config, rate)
-    notes, tally = list(plan.notes), _Tally(bool(args.plot))
+    with console(stderr=True).status("Looking at the signals"):
+        if earlier:
+            return pair, plan_continued(pair, earlier, args.shift), earlier
+        plan = plan_new(pair, with_rule(given), args.shift)
+    return pair, plan, plan.config
 
-    with ExitStack() as stack:
-        f = stack.enter_context(running_filter(args, start, upload=bool(args.load_state)))
-        write = stack.enter_context(open_output(args.output, shape, notes)) if args.output else None
 
-        def sink(x: Samples, d: Samples, y: Samples, e: Samples) -> None:
-            if write:
-                write(np.hstack([y, e]) if args.write == "ye" else y if args.write == "y" else e)
-            tally.add(d, e)
-            advance(len(d))
+def _filter(args: argparse.Namespace, f: AnyFilter, pair: Pair, shift: int, write: Write | None, tally: Tally) -> None:
+    def sink(d: Samples, y: Samples, e: Samples) -> None:
+        if write:
+            write(np.hstack([y, e]) if args.write == "ye" else y if args.write == "y" else e)
+        tally.add(d, e)
+        advance(len(d))
 
-        began = time.perf_counter()
-        with _progress(pair.frames) as advance:
-            filter_pair(f, pair, sink, -plan.shift, adapt=not args.hold)
-        seconds = time.perf_counter() - began
-        if not tally.samples:
-            raise InputError(f"{pair.d.recording.name} has no samples")
-        report, weights, state = f.report(), f.weights, f.snapshot() if args.save_state else b""
-        config = f.config
+    with _progress(pair.frames) as advance, tally.timing():
+        filter_pair(f, pair, sink, shift, adapt=not args.hold)
+    if not tally.samples:
+        raise InputError(f"{pair.d.recording.name} has no samples")
 
+
+def _save(args: argparse.Namespace, f: AnyFilter, pair: Pair, tally: Tally, rate: float | None) -> None:
     if args.save_state:
         with replacing(args.save_state) as temporary:
-            temporary.write_bytes(state)
+            temporary.write_bytes(f.snapshot())
     if args.save_response:
-        save_response(args.save_response, weights, rate)
+        save_response(args.save_response, f.weights, rate)
     if tally.overview:
-        response = weights.reshape(config.taps, config.inputs, -1)[:, :, 0]
+        config = f.config
+        response = f.weights.reshape(config.taps, config.inputs, -1)[:, :, 0]
         draw_result(args.plot, f"{Path(pair.d_label).name}: {describe(config)}", tally.overview, response, rate)
-
-    if plan.shift:
-        report = report.model_copy(update={"delay": float((report.delay or 0) + plan.shift)})
-    out = errors if args.json or args.output == STANDARD_STREAM else console()
-    print_notes(out, [*pair.notes, *notes])
-    if args.json:
-        print(report.model_copy(update={"advice": [*report.advice, *plan.notes]}).model_dump_json())
-    else:
-        print_report(out, report, rate, _facts(args, pair, config, rate, tally, seconds))
 
 
 def _takes_x(given: dict[str, Any]) -> bool:
     """Whether the filter needs a reference. The files' rate is not known yet, and any will do to find out."""
-    return "preset" not in given or bool(Config.parse({"rate": 16_000} | given).x_channels)
+    return "preset" not in given or bool(Config.parse({"rate": 48_000} | given).x_channels)
 
 
 def _check_paths(args: argparse.Namespace) -> None:
@@ -135,30 +148,13 @@ def _shape(args: argparse.Namespace, pair: Pair, config: Config, rate: float | N
     names = [signal + index for signal in args.write for index in numbers]
     format = args.format or ("f32" if args.output == STANDARD_STREAM and pair.is_sound else None)
     shape = Shape(names, np.dtype(config.dtype), rate, pair.frames, format, args.subtype)
+    if format and args.output == STANDARD_STREAM and sys.stdout.isatty():
+        raise InputError("raw samples would garble the terminal: pipe them to a program, or give -o a file's name")
     if args.output:
         check_output(args.output, shape)
     if args.save_response:
         check_output(args.save_response, Shape(["w"], shape.dtype, rate))
     return shape
-
-
-class _Tally:
-    """The power of d and e over the whole run, and their course for the plot."""
-
-    def __init__(self, plot: bool) -> None:
-        self.samples, self.overview = 0, Overview(2) if plot else None
-        self._energies = np.zeros(2)
-
-    def add(self, d: Samples, e: Samples) -> None:
-        self.samples += len(d)
-        self._energies += [np.einsum("ij,ij->", s, s.conj()).real for s in (d, e)]
-        if self.overview:
-            self.overview.add(d[:, 0], e[:, 0])
-
-    @property
-    def reduction_db(self) -> float | None:
-        desired, error = self._energies
-        return 10 * math.log10(desired / error) if 0 < desired < math.inf and error > 0 else None
 
 
 @contextmanager
@@ -174,19 +170,12 @@ def _progress(total: int | None) -> Iterator[Callable[[int], object]]:
         yield lambda samples: bar.advance(task, samples)
 
 
-def _facts(
-    args: argparse.Namespace, pair: Pair, config: Config, rate: float | None, tally: _Tally, seconds: float
-) -> dict[str, str]:
-    facts = {"x": pair.x_label, "d": pair.d_label, "Filter": describe(config)}
-    if args.server and args.name:
-        facts["Kept as"] = args.name
-    facts["Length"] = f"{duration(tally.samples, rate)}, filtered in {number(seconds)} s"
+def _facts(args: argparse.Namespace, pair: Pair, config: Config, rate: float | None, tally: Tally) -> dict[str, str]:
+    facts = {"x": pair.x_label, "d": pair.d_label, "Filter": describe(config), "Kept as": args.name}
+    facts["Length"] = f"{duration(tally.samples, rate)}, filtered in {number(tally.seconds)} s"
     if args.output:
-        facts["Output"] = (
-            f"{' and '.join(args.write)} in {'standard output' if args.output == STANDARD_STREAM else args.output}"
-        )
-    if tally.reduction_db is not None and not config.center:  # An offset would flatter the figure.
-        facts["Whole run"] = (
-            f"e is {abs(tally.reduction_db):.1f} dB {'below' if tally.reduction_db >= 0 else 'above'} d"
-        )
+        place = "standard output" if args.output == STANDARD_STREAM else args.output
+        facts["Output"] = f"{' and '.join(args.write)} in {place}"
+    if (reduction := tally.reduction_db) is not None:
+        facts["Whole run"] = f"e is {abs(reduction):.1f} dB {'below' if reduction >= 0 else 'above'} d"
     return {label: fact for label, fact in facts.items() if fact}

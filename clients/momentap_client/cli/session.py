@@ -29,22 +29,27 @@ def earlier_filter(args: argparse.Namespace, given: dict[str, Any], state: Path 
     """A local copy of the filter to go on with: the one in the file `state`, or the named one on the service."""
     if args.name is not None and not args.server:
         raise InputError("--name names a filter on a service, so it needs --server")
-    if state:
-        try:
-            found = mt.Filter.restore(state.read_bytes())
-        except InputError as error:
-            raise InputError(f"{state}: {error}") from None
-        parameters = {key: value for key, value in given.get("rule", {}).items() if key != "name"}
-        _check_same(found.config, given | {"rule": {"name": given.get("rule", {}).get("name")}}, str(state))
-        if parameters:
-            found.retune(**parameters)
-        return found
-    if args.name is None:
-        return None
-    try:
-        with momentap_client.connect(args.server, args.name) as remote:
+    remote = None if args.name is None else _fetch(args.server, args.name)
+    if state is None:
+        if remote:
             _check_same(remote.config, given, f"the filter {args.name!r}")
-            return mt.Filter.restore(remote.snapshot())
+        return remote
+    if remote:
+        raise InputError(f"the service has a filter {args.name!r}, which --load-state would replace; give a new --name")
+    try:
+        saved = mt.Filter.restore(state.read_bytes())
+    except InputError as error:
+        raise InputError(f"{state}: {error}") from None
+    if parameters := given.get("rule"):
+        saved.retune(**parameters)
+    _check_same(saved.config, given, str(state))
+    return saved
+
+
+def _fetch(server: str, name: str) -> "mt.Filter | None":
+    try:
+        with momentap_client.connect(server, name) as remote:
+            return remote.copy()
     except ServiceError as error:
         if error.code != "not_found":
             raise
@@ -52,13 +57,13 @@ def earlier_filter(args: argparse.Namespace, given: dict[str, Any], state: Path 
 
 
 def _check_same(config: Config, given: dict[str, Any], owner: str) -> None:
-    fields = {key: value for key, value in given.items() if key != "rule"}
-    if options := fields.keys() - Config.model_fields.keys():  # A preset's own, which show only in what they make.
-        fields = {key: fields[key] for key in fields.keys() - options}
-        fields["reference"] = Config.parse({"rate": config.rate} | given).reference
+    fields = {key: value for key, value in given.items() if key in Config.model_fields and key != "rule"}
+    if given.keys() - Config.model_fields.keys():  # A preset's own options show only in what they make.
+        made = Config.parse({"rate": config.rate} | given)
+        fields |= {"taps": made.taps, "reference": made.reference}
     for model, wishes in ((config, fields), (config.rule, given.get("rule", {}))):
         for key, value in wishes.items():
-            if value is not None and (present := getattr(model, key, None)) != value:
+            if (present := getattr(model, key, None)) != value:
                 what = "rule" if key == "name" else key
                 raise InputError(f"{owner} has {what} {present}, not {value}; leave that out, or start anew")
 

@@ -1,27 +1,28 @@
 """Choosing what the user left open, by trying it on an excerpt.
 
-e is taken before each update, so its power is an honest score: a longer filter wins only if it predicts better.
-A change is kept only if it clearly helps, and clean files therefore get just what the library would do.
+A change is kept only if it clearly helps, so clean files get just what the library would do. A rule with a step of
+the user's own is the textbook recursion on the files as they are.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 import momentap as mt
+from momentap.conditioning.delay import Delay, estimate_delay
 from momentap.config import Config
 from momentap.errors import InputError
-from momentap_client.files.filtering import filtered
 from momentap_client.files.pair import Pair
 from momentap_client.files.recording import Samples
+from momentap_client.files.trials import excerpts, reduction_db
 
-_CLEARLY = 10 ** (-1 / 10)  # A change must take 1 dB off the error.
-_FINE = 10 ** (-30 / 10)  # Below this share of d, no fault of timing is worth looking for.
-_EXCERPT_SECONDS, _EXCERPT_SAMPLES, _EXCERPT_VALUES = 20, 1 << 16, 1 << 21
-_TRIAL_WORK = 8e9  # Multiply-adds.
-_AUDIO_RATES = (8000, 192_000)
+# Decibels that a change must gain: a filter of another length, and a change to what the filter is given.
+_SLIGHTLY, _CLEARLY = 0.3, 3.0
+_WORKING, _FINE = 6.0, 30.0  # Reductions that show x and d to be related, and that leave no fault worth a search.
+_AUDIO_RATES, _USUAL_RATE = (8000, 192_000), 16_000
+_ROOM_SECONDS, _ALIGNING_SECONDS = 0.256, 4
+_SAMPLES_A_WEIGHT, _MOST_RLS_WEIGHTS, _MOST_WEIGHTS = 16, 128, 1 << 16
 
 
 @dataclass(frozen=True)
@@ -32,36 +33,48 @@ class Plan:
     """Samples by which x is delayed on its way to the filter; negative if it is taken early."""
     notes: tuple[str, ...] = ()
 
-    def with_(self, note: str | None = None, **settings: Any) -> "Plan":
-        return Plan(self.settings | settings, self.shift, self.notes + ((note,) if note else ()))
+    @property
+    def config(self) -> Config:
+        return Config.parse(self.settings)
 
-    def shifted(self, shift: int, lag: int) -> "Plan":
+    def changed(self, *notes: str, **settings: Any) -> Self:
+        return replace(self, settings=self.settings | settings, notes=self.notes + notes)
+
+    def shifted(self, shift: int, lag: int) -> Self:
         if shift < 0:
-            note = f"The reference is late: x is taken {-shift} samples early, so that it comes before its effect in d."
+            note = f"The reference is late: x is taken {-shift:,} samples early, so that it precedes its effect in d."
         else:
-            note = f"d lags x by {lag} samples, so x is delayed by {shift}."
+            note = f"d lags x by {lag:,} samples, so x is delayed by {shift:,}."
         return replace(self, shift=shift, notes=(*self.notes, note))
 
 
 def plan_new(pair: Pair, given: dict[str, Any], shift: int | None) -> Plan:
     """Complete the settings that were `given`. `shift` is None unless the user chose it."""
-    plan, alternatives = _first_guess(pair, given)
-    plan = replace(plan, shift=shift or 0)
-    config = Config.parse(plan.settings)
-    as_it_is = not config.rule.guarded and not given.get("align")
-    if pair.is_pipe or not config.x_channels or as_it_is:
+    plan = _from_the_files(pair, given, shift or 0)
+    first, *others = _candidates(pair, given)
+    plan = plan.changed(**first)
+    config = plan.config
+    if pair.is_pipe or not config.x_channels or not (config.rule.guarded or config.align):
         return plan
-    loudest = 0.0
-    for x, d in _excerpts(pair, config):
-        # A recording may open with silence or faint noise: look again only where it gets much louder.
-        if (power := float(np.var(x, axis=0).sum())) > 4 * loudest:
-            loudest = power
-            trials = _Trials(x, d, plan, config.rule.guarded)
-            related = _mend(trials, given, pair, may_shift=shift is None)
-            for change in alternatives:
-                trials.attempt(trials.best.with_(**change), _CLEARLY**3 if config.preset else _CLEARLY**0.2)
-            if related or trials.error < 0.25 or pair.frames == len(d):
-                return trials.best
+    for x, d in excerpts(pair, config):
+        found = estimate_delay(x, d, pair.rate)
+        may_shift = shift is None and given.get("align") is not False
+        if not config.rule.guarded:  # A step of the user's own could diverge in a trial.
+            if found:
+                return plan.shifted(found.start, found.peak) if found.late and may_shift else plan
+            continue
+        contest = _Contest(x, d, plan)
+        if "center" not in given:
+            _try_centring(contest)
+        if found and contest.score < _FINE:
+            if may_shift:
+                _try_shifting(contest, found, streaming=_can_align(pair))
+            if "align" not in given and _can_align(pair):
+                _try_aligning(contest, found)
+        for other in others:
+            contest.enter(contest.best.changed(**other), _CLEARLY if contest.best.config.preset else _SLIGHTLY)
+        if found or contest.score > _WORKING or pair.frames == len(d):
+            return contest.best
     return plan
 
 
@@ -78,144 +91,102 @@ def plan_continued(pair: Pair, earlier: "mt.Filter", shift: int | None) -> Plan:
     plan = Plan({}, shift or 0)
     if shift is not None or pair.is_pipe or not config.x_channels or not (config.rule.guarded or config.align):
         return plan
-    x, d = next(_excerpts(pair, config))
+    for x, d in excerpts(pair, config):
+        if (unshifted := reduction_db(earlier.copy(), x, d, 0, adapt=False)) > _WORKING:
+            break
+        if found := estimate_delay(x, d, pair.rate):
+            strongest = int(np.abs(earlier.weights).reshape(config.taps, -1).max(axis=1).argmax())
+            guess = found.peak - strongest - round(earlier.report().delay or 0)
+            # The strongest tap is seldom exactly where the signals correlate best.
+            shifts = [*range(guess - 4, guess + 5), *_shifts(found, config.taps)]
+            score, best = max((reduction_db(earlier.copy(), x, d, each, adapt=False), each) for each in shifts)
+            if score > unshifted + _CLEARLY:
+                return plan.shifted(best, found.peak)
+            return plan.shifted(_shifts(found, config.taps)[0], found.peak) if found.late else plan
+    return plan
 
-    def error(shift: int) -> float:
-        return _error(earlier.copy(), x, d, shift, adapt=False)
 
-    if (unshifted := error(0)) < 0.25 or not (found := _find_delay(x, d, pair.rate)):
+def _from_the_files(pair: Pair, given: dict[str, Any], shift: int) -> Plan:
+    known: dict[str, Any] = {"outputs": pair.outputs}
+    known |= {"inputs": pair.inputs} if pair.inputs else {}
+    known |= {"rate": pair.rate} if pair.rate else {}
+    known |= {"dtype": "complex128"} if pair.is_complex else {}
+    plan = Plan(known | given, shift)
+    if pair.rate or "preset" not in given:
         return plan
-    strongest = int(np.abs(earlier.weights).reshape(config.taps, -1).max(axis=1).argmax())
-    guess = found.peak - strongest - round(earlier.report().delay or 0)
-    # The strongest tap is seldom exactly where the signals correlate best.
-    least, best = min((error(shift), shift) for shift in {found.start, *range(guess - 4, guess + 5)})
-    if least < unshifted * _CLEARLY**3:
-        return plan.shifted(best, found.peak)
-    return plan.shifted(found.start, found.peak) if found.late and unshifted > _CLEARLY else plan
+    try:
+        Config.parse(plan.settings)
+    except InputError as error:
+        if "rate" not in str(error):
+            raise
+        if not pair.clock_rate:
+            raise InputError(f"{error}. The input does not state its rate: give --rate") from None
+        note = f"The rate is taken from the time column as {pair.clock_rate:g} Hz; --rate overrides it."
+        return plan.changed(note, rate=pair.clock_rate)
+    return plan
 
 
-def _first_guess(pair: Pair, given: dict[str, Any]) -> tuple[Plan, list[dict[str, Any]]]:
-    """Settings that suit this kind of file, and others to try."""
-    known = {"outputs": pair.outputs} | ({"inputs": pair.inputs} if pair.inputs else {})
-    known |= ({"rate": pair.rate} if pair.rate else {}) | ({"dtype": "complex128"} if pair.is_complex else {})
-    plan = Plan(known | given)
-    if "preset" in given:
-        try:
-            Config.parse(plan.settings)
-        except InputError as error:
-            if pair.rate or "rate" not in str(error):
-                raise
-            if not pair.clock_rate:
-                raise InputError(f"{error}. The input does not state its rate: give --rate") from None
-            note = f"The rate is taken from the time column as {pair.clock_rate:g} Hz; --rate overrides it."
-            return plan.with_(note, rate=pair.clock_rate), []
+def _candidates(pair: Pair, given: dict[str, Any]) -> list[dict[str, Any]]:
+    """Settings that suit this kind of file, the likeliest first."""
     if "preset" in given or "taps" in given:
-        return plan, []
-    rate, frames = pair.rate or 16_000, pair.frames or 1 << 40
-    is_audio = pair.is_sound and not pair.is_complex and _AUDIO_RATES[0] <= rate <= _AUDIO_RATES[1] and frames >= rate
-
-    def affordable(taps: int, rule: Any) -> bool:
-        """Whether there are samples enough to learn so many taps, and the work stays moderate."""
-        size = taps * pair.inputs
-        return 16 * size <= frames and Config.parse(plan.settings | {"taps": taps, "rule": rule}).work <= max(
-            size * 8, 20_000
-        )
-
-    rule = given.get("rule")
-    lengths = (round(0.256 * rate), 1024, 256, 64) if is_audio else (32, 2, 4, 8, 16, 64, 256, 1024)
-    rules = [rule] if rule or "misadjustment" in given else ["nlms"] if is_audio else ["rls", "nlms"]
-    options: list[dict[str, Any]] = [
-        {"taps": taps, "rule": each}
-        for taps in lengths
-        if (each := next((each for each in rules if taps * pair.inputs <= 1 << 16 and affordable(taps, each)), False))
-        is not False
-    ] or [{"taps": 1, "rule": rules[-1]}]
-    if is_audio and pair.rate and pair.inputs == 1 and not given.keys() & {"rule", "misadjustment"}:
-        return plan.with_(preset="echo"), [{"preset": None} | option for option in options]
-    return plan.with_(**options[0]), options[1:]
+        return [{}]
+    rate, frames = pair.rate or _USUAL_RATE, pair.frames or np.inf
+    is_audio = pair.is_sound and not pair.is_complex and _AUDIO_RATES[0] <= rate <= min(_AUDIO_RATES[1], frames)
+    most = min(frames / _SAMPLES_A_WEIGHT, _MOST_WEIGHTS) / pair.inputs
+    lengths = (round(_ROOM_SECONDS * rate), 1024, 256, 64) if is_audio else (32, 16, 8, 4, 2, 64, 128, 256, 1024)
+    found: list[dict[str, Any]] = [{"taps": taps} for taps in lengths if taps <= most] or [{"taps": 1}]
+    if "rule" in given:
+        return found
+    if not is_audio:
+        return [each | {"rule": "rls" if each["taps"] * pair.inputs <= _MOST_RLS_WEIGHTS else "nlms"} for each in found]
+    if pair.rate and pair.inputs == 1:
+        return [{"preset": "echo"}, *({"preset": None} | each for each in found)]
+    return found
 
 
-class _Trials:
+class _Contest:
     """The best plan so far on one excerpt."""
 
-    def __init__(self, x: Samples, d: Samples, first: Plan, active: bool) -> None:
-        self.x, self.d, self.best, self._active = x, d, first, active
-        self.error = self._score(first)
+    def __init__(self, x: Samples, d: Samples, first: Plan) -> None:
+        self.x, self.d, self.best, self.score = x, d, first, -np.inf
+        self.enter(first, 0)
 
-    def attempt(self, plan: Plan, margin: float = _CLEARLY) -> None:
-        if (error := self._score(plan)) < self.error * margin:
-            self.best, self.error = plan, error
-
-    def impose(self, plan: Plan) -> None:
-        self.best, self.error = plan, self._score(plan)
-
-    def _score(self, plan: Plan) -> float:
-        if not self._active:  # A step of the user's own might diverge here.
-            return 1.0
-        return _error(mt.Filter(**plan.settings | _unmonitored(plan)), self.x, self.d, plan.shift)
+    def enter(self, plan: Plan, margin: float) -> None:
+        """Keep `plan` if it leaves an error that is smaller by `margin` decibels."""
+        steered = plan.config.rule.dynamics().goal is not None
+        f = mt.Filter.from_config(plan.changed(monitor=steered).config)
+        score = reduction_db(f, self.x, self.d, plan.shift)
+        if score > self.score + margin:
+            self.best, self.score = plan, score
 
 
-def _unmonitored(plan: Plan) -> dict[str, Any]:
-    return {} if Config.parse(plan.settings).rule.dynamics().goal else {"monitor": False}
+def _try_centring(contest: _Contest) -> None:
+    signals = contest.x, contest.d
+    if not contest.best.config.center and any((abs(s.mean(axis=0)) > 0.1 * s.std(axis=0)).any() for s in signals):
+        note = "The signals have offsets, which are removed before filtering."
+        contest.enter(contest.best.changed(note, center=True), _CLEARLY)
 
 
-def _mend(trials: _Trials, given: dict[str, Any], pair: Pair, may_shift: bool) -> bool:
-    """Deal with offsets, a late reference, delay and drift. Return whether x and d proved to be related."""
-    config = Config.parse(trials.best.settings)
-    has_offset = any((np.abs(s.mean(axis=0)) > 0.1 * s.std(axis=0)).any() for s in (trials.x, trials.d))
-    if has_offset and not config.center and "center" not in given:
-        trials.attempt(trials.best.with_("The signals have offsets, which are removed before filtering.", center=True))
-    if trials.error < _FINE:
-        return True
-    found = _find_delay(trials.x, trials.d, pair.rate)
-    if found is None:
-        return False
-    may_align = not config.align and "align" not in given
-    can_align = bool(pair.rate) and len(trials.d) >= 4 * (pair.rate or 0) >= 4 * _AUDIO_RATES[0]
-    if may_shift and given.get("align") is not False:
-        if found.late and config.align:
-            trials.impose(trials.best.shifted(found.start, found.peak))
-        elif found.late or (found.start > 0 and may_align and not can_align):
-            trials.attempt(trials.best.shifted(found.start, found.peak))
-    if may_align and can_align:
-        trials.attempt(trials.best.with_("Alignment is on, to take out delay and drift between x and d.", align=True))
-    return True
+def _try_shifting(contest: _Contest, found: Delay, streaming: bool) -> None:
+    """Mend a late reference, and a long delay unless alignment can find that while `streaming`."""
+    plan, config = contest.best, contest.best.config
+    if found.late or (found.peak >= config.taps and not streaming):
+        for shift in _shifts(found, config.taps):
+            contest.enter(plan.shifted(shift, found.peak), _SLIGHTLY)
 
 
-def _find_delay(x: Samples, d: Samples, rate: float | None) -> Any:
-    from momentap.conditioning.delay import estimate_delay
-
-    return estimate_delay(x, d, rate)
-
-
-def _error(f: "mt.Filter", x: Samples, d: Samples, shift: int, adapt: bool = True) -> float:
-    """The power of e in the second half, as a share of the variance of d."""
-    count = max(len(d) - abs(shift), 0)
-    if count < 4:
-        return np.inf
-    block = x[max(-shift, 0) :][:count], d[max(shift, 0) :][:count]
-    e = np.concatenate([e for *_, e in filtered(f, iter([block]), adapt)])[count // 2 :]
-    return float(np.mean(np.abs(e) ** 2) / max(np.var(block[1][count // 2 :], axis=0).mean(), 1e-300))
+def _try_aligning(contest: _Contest, found: Delay) -> None:
+    plan, config = contest.best, contest.best.config
+    if not config.align:
+        note = "Alignment is on, to take out delay and drift between x and d."
+        contest.enter(plan.changed(note, align=True), _SLIGHTLY if found.peak - plan.shift >= config.taps else _CLEARLY)
 
 
-def _excerpts(pair: Pair, config: Config) -> Iterator[tuple[Samples, Samples]]:
-    """The recording in stretches that are long enough to judge by, and short enough to be quick."""
-    length = max(int(_EXCERPT_SECONDS * (pair.rate or 0)), _EXCERPT_SAMPLES)
-    length = int(max(min(length, _EXCERPT_VALUES / (pair.inputs + pair.outputs), _TRIAL_WORK / config.work), 64))
-    held: list[tuple[Samples, Samples]] = []
-    count, first = 0, True
-    for x, d in pair.blocks():
-        while len(d):
-            room = length - count
-            held.append((x[:room], d[:room]))
-            count, x, d = count + len(d[:room]), x[room:], d[room:]
-            if count == length:
-                yield _joined(held)
-                held, count, first = [], 0, False
-    if held and (first or 4 * count >= length):
-        yield _joined(held)
+def _can_align(pair: Pair) -> bool:
+    rate = pair.rate or 0
+    return rate >= _AUDIO_RATES[0] and (pair.frames or np.inf) >= _ALIGNING_SECONDS * rate
 
 
-def _joined(blocks: list[tuple[Samples, Samples]]) -> tuple[Samples, Samples]:
-    x, d = (np.concatenate(parts) for parts in zip(*blocks, strict=True))
-    return x, d
+def _shifts(found: Delay, taps: int) -> list[int]:
+    """Shifts of x that put the response's start inside the filter, or else at least its peak."""
+    return list(dict.fromkeys(max(found.start, found.peak - taps // part) for part in (2, 8)))
