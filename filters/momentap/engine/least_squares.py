@@ -25,18 +25,16 @@ if TYPE_CHECKING:
 _SUMS = np.dtype(
     [
         ("age", np.float64),  # samples since the start; 0 makes the next one start over
-        ("growth", np.float64),  # about the logarithm of how much P may have grown since it was last bounded
+        ("growth", np.float64),  # memories that have passed since P was last bounded
         ("noise", np.float64),  # recent power of e
         ("desired", np.float64),  # Σ|d|² and Σ1, weighted like each input's Σ|x|²
         ("count", np.float64),
     ]
 )
-#: For each input: Σ|x|², and the most that P may have on its diagonal.
-_POWER, _CEILING = range(2)
+#: For each input: Σ|x|², the variance that its weights were given to start with, and the most that they may have.
+_POWER, _GRANTED, _CEILING, _PER_INPUT = range(4)
 #: A guarded filter starts from this many times the variance of weights that would give y the power of d.
 _DOUBT = 16.0
-#: The ceiling over the variance that a guarded filter starts from.
-_HEADROOM = 64.0
 
 
 class LeastSquaresEngine(StepwiseEngine):
@@ -46,7 +44,7 @@ class LeastSquaresEngine(StepwiseEngine):
         own: Shapes = {
             "sums": (len(_SUMS), np.float64),
             "p": ((size + 1, width), wide),  # The last row is working memory.
-            "inputs": ((config.inputs, 2), np.float64),
+            "inputs": ((config.inputs, _PER_INPUT), np.float64),
         }
         super().__init__(tape, config, own)
         self.state["p"] = self.arrays["p"][:size, :size]
@@ -76,12 +74,14 @@ class LeastSquaresEngine(StepwiseEngine):
                 forgetting, noise = _choose(plan, p, guard, sums, matrix, inputs, width, u, d, e, energy)
             else:
                 forgetting, noise = p.forgetting, 1.0
+                sums.growth += 1 - forgetting
                 _follow_powers(plan, p, inputs, u)
 
-            sums.growth += 1 - forgetting
             if sums.growth > 0.5:
                 sums.growth = 0
-                _bound(plan, matrix, g, inputs, width, is_complex)
+                if guard.on:
+                    _lower_ceilings(plan, w, inputs)
+                _bound(plan, w, guard.on, matrix, g, inputs, width, is_complex)
 
             _multiply(matrix, u, g, size, width)
             spread = 0.0
@@ -107,7 +107,8 @@ def _start(plan: Any, delta: float, sums: Any, matrix: Any, inputs: Any, width: 
     for i in range(plan.taps * plan.inputs * width):
         matrix[i] = 0
     for column in range(plan.inputs):
-        inputs[2 * column + _POWER], inputs[2 * column + _CEILING] = delta, 0
+        own = ahead(inputs, _PER_INPUT * column)
+        own[_POWER], own[_GRANTED], own[_CEILING] = delta, 0, 0
         _widen(plan, matrix, width, column, 1 / delta if delta else 0.0)
 
 
@@ -121,7 +122,7 @@ def _follow_powers(plan: Any, p: Any, inputs: Any, u: Any) -> None:
     """Put the textbook rule's ceiling where P, scaled by its inputs, is about to be singular in double precision."""
     newest = ahead(u, (plan.taps - 1) * plan.inputs)
     for column in range(plan.inputs):
-        own, sample = ahead(inputs, 2 * column), squared(newest[column])
+        own, sample = ahead(inputs, _PER_INPUT * column), squared(newest[column])
         if sample > 1e-120:
             own[_POWER] = p.forgetting * own[_POWER] + sample
         own[_CEILING] = 1e10 / max(own[_POWER], 1e-120)
@@ -143,34 +144,48 @@ def _choose(
     """Return the forgetting factor and the power of the noise for a guarded filter, and keep P in scale."""
     loud = max(guard.loud, energy)
     activity = min(4 * max(energy, guard.level) / loud, 1.0)
-    forgetting = 1 - activity * (1 - p.forgetting if p.forgetting else 1 / max(64 * guard.size, 2048))
+    usual = 1 / max(64 * guard.size, 2048)
+    forgetting = 1 - activity * (1 - p.forgetting if p.forgetting else usual)
+    sums.growth += max(1 - forgetting, activity * usual)
     weight, newest = activity / loud, ahead(u, (plan.taps - 1) * plan.inputs)
     sums.desired, sums.count = forgetting * sums.desired + weight * squared(d), forgetting * sums.count + weight
     unsure = sums.age < guard.size + 64 or not guard.proven
     for column in range(plan.inputs):
-        own = ahead(inputs, 2 * column)
+        own = ahead(inputs, _PER_INPUT * column)
         own[_POWER] = forgetting * own[_POWER] + weight * squared(newest[column])
         if sums.age >= 8 and own[_POWER] > 1e-60:
             variance = sums.desired / (p.delta * sums.count if p.delta else guard.size * own[_POWER] / _DOUBT)
-            granted = own[_CEILING] / _HEADROOM
-            if variance > 4 * granted and (unsure or not granted):
-                _widen(plan, matrix, width, column, variance - granted)
-                own[_CEILING] = _HEADROOM * variance
-            elif _HEADROOM * variance < granted:
-                own[_CEILING], sums.growth = _HEADROOM * variance, 1.0
+            if variance > 4 * own[_GRANTED] and (unsure or not own[_GRANTED]):
+                _widen(plan, matrix, width, column, variance - own[_GRANTED])
+                own[_GRANTED], own[_CEILING] = variance, 4 * variance
+            elif 16 * variance < own[_GRANTED]:
+                own[_GRANTED], own[_CEILING], sums.growth = variance, min(4 * variance, 4 * own[_CEILING]), 1.0
     # A click counts for little, and samples with next to no noise do not outweigh all later ones.
-    return forgetting, sums.noise + squared(e) / 32 + 3e-3 * guard.yy + guard.tiny
+    return forgetting, sums.noise + squared(e) / 32 + 0.03 * guard.yy + guard.tiny
 
 
-def _bound(plan: Any, matrix: Any, g: Any, inputs: Any, width: int, is_complex: bool) -> None:
-    """Bring P under its ceiling, as if each weight above it had been measured and found to be right."""
+def _lower_ceilings(plan: Any, w: Any, inputs: Any) -> None:
+    """Bring each ceiling down towards a tenth of the weights' own size, so that noise cannot fill empty bands."""
+    for column in range(plan.inputs):
+        own, square = ahead(inputs, _PER_INPUT * column), 0.0
+        for tap in range(plan.taps):
+            square += squared(w[tap * plan.inputs + column]) / plan.taps
+        own[_CEILING] = max(own[_CEILING] / 4, 0.1 * min(max(own[_GRANTED] / _DOUBT, square), 1e4 * own[_GRANTED]))
+
+
+def _bound(plan: Any, w: Any, shrink: bool, matrix: Any, g: Any, inputs: Any, width: int, is_complex: bool) -> None:
+    """Bring P under its ceiling, as if each weight above it had been measured: as it is, or to `shrink` it, as 0."""
     size = plan.taps * plan.inputs
     for i in range(size):
-        variance, ceiling = matrix[i * (width + 1)].real, inputs[2 * (i % plan.inputs) + _CEILING]
+        variance, ceiling = matrix[i * (width + 1)].real, inputs[_PER_INPUT * (i % plan.inputs) + _CEILING]
         if variance > ceiling:
             for j in range(0, width, LANES):
                 store(g, j, load(matrix, i * width + j, LANES))
-            _downdate(matrix, g, variance + max(ceiling / 8, 1e-9 * variance), 1.0, size, width, is_complex)
+            total = variance + max(ceiling, 1e-9 * variance)
+            gain = w[i] * (shrink / total)
+            for j in range(size):
+                w[j] -= gain * g[j]
+            _downdate(matrix, g, total, 1.0, size, width, is_complex)
 
 
 def _multiply(matrix: Any, u: Any, g: Any, size: int, width: int) -> None:
@@ -196,9 +211,6 @@ def _downdate(matrix: Any, g: Any, total: float, scale: float, size: int, width:
         column, factor = ahead(matrix, j * width), sign * g[j].conjugate()
         for i in range(0, width, LANES):
             own, old = load(g, i, LANES), load(column, i, LANES)
-            if is_complex:
-                # A fused complex product would round its two terms differently in mirrored entries.
-                new = old + (own * factor.real + own * (factor - factor.real))
-            else:
-                new = fma(factor, own, old)
+            # A fused complex product would round its two terms differently in mirrored entries.
+            new = old + (own * factor.real + own * (factor - factor.real)) if is_complex else fma(factor, own, old)
             store(column, i, new * scale)

@@ -9,5 +9,5 @@ from pkgutil import iter_modules
 from types import ModuleType
 
 PRESETS: dict[str, ModuleType] = {
-    file.name: import_module(f"{__name__}.{file.name}") for file in iter_modules(__path__)
+    file.name: import_module(f"{__name__}.{file.name}") for file in iter_modules(__path__) if file.name != "base"
 }
