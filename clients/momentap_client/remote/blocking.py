@@ -5,6 +5,7 @@ keeps its filter and its checkpoints, and the client works where an event loop a
 """
 
 import asyncio
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Coroutine
@@ -17,6 +18,11 @@ from momentap.config import Config
 from momentap.monitor import Details, Report
 from momentap.wire import ServiceError
 from momentap_client.remote.asynchronous import AsyncRemoteFilter
+
+if sys.platform == "win32":
+    from asyncio import new_event_loop
+else:
+    from uvloop import new_event_loop
 
 if TYPE_CHECKING:
     from momentap.filter import Filter
@@ -43,7 +49,7 @@ class RemoteFilter:
     """The methods of `Filter`, with the same results. Threads may share one; their calls run in turn."""
 
     def __init__(self, remote: AsyncRemoteFilter) -> None:
-        self.name, self._remote, self._loop = remote.name, remote, asyncio.new_event_loop()
+        self.name, self._remote, self._loop = remote.name, remote, new_event_loop()
         self._thread = threading.Thread(target=_serve, args=[self._loop], name="momentap-client", daemon=True)
         self._thread.start()
         # A client that is dropped, or left open at exit, must not keep the filter from the next one.

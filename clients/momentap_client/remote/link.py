@@ -46,7 +46,8 @@ class Link:
         if self._socket:
             # The window bounds what is unsent, so there is no need to wait for the socket as `send` would.
             for message in self.session.outgoing():
-                broadcast([self._socket], message)
+                if not self._socket.transport.is_closing():  # asyncio would print a warning for each.
+                    broadcast([self._socket], message)
         if self.session.has_room:
             self._room.set()
 
