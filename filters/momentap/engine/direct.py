@@ -7,18 +7,29 @@ wait for the previous error, and the processor works on two samples at once.
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from momentap.engine.block import scatter
 from momentap.engine.compile import routine
 from momentap.engine.driver import power
 from momentap.engine.guard import GUARD
 from momentap.engine.plan import BETA, GAIN, KEEP, MOVING, PLAN
-from momentap.engine.vectors import WIDTH, ahead, conjugate, fma, load, pointer, push, store, total
+from momentap.engine.vectors import ahead, conjugate, fill, first, fma, load, pointer, pop, push, store, total
 
 _REAL = np.dtype(np.float64)
+
+
+class Shape(NamedTuple):
+    """What a loop is compiled for, so that it leaves out work that the filter does not need."""
+
+    lanes: int  # numbers that the sweep takes at a time
+    fixed: int  # the sweep's whole length, so that it is unrolled; or 0 if that is only known at run time
+    block: int  # the block length if there are far taps, or 0; see `block.py`
+    sliding: bool  # whether there is one real input, whose overlaps the driver supplies
+    momentum: bool
+    drifts: bool
+    leaky: bool
 
 
 def clipped(e: Any, guard: Any) -> Any:
@@ -29,38 +40,35 @@ def clipped(e: Any, guard: Any) -> Any:
 
 
 @cache
-def direct_loop(
-    update: Callable[..., Any],
-    record: np.dtype,
-    dtype: np.dtype,
-    momentum: bool,
-    drifts: bool,
-    leaky: bool,
-    single: bool,
-) -> Any:
-    """Compile the loop for a rule. The flags leave out work that it does not need; `single` means one input."""
-    lanes, number, real = WIDTH // dtype.itemsize, dtype.type, np.finfo(dtype).dtype.type
-    blocks = dtype.kind == "f"
+def direct_loop(update: Callable[..., Any], record: np.dtype, dtype: np.dtype, shape: Shape) -> Any:
+    """Compile the loop for a rule's `update`, whose parameters are in a `record`."""
+    lanes, fixed, block, sliding, momentum, drifts, leaky = shape
+    number, real = dtype.type, np.finfo(dtype).dtype.type
 
     def loop(address: int, start: int, stop: int, adapt: int) -> int:
         plan = pointer(address, PLAN)
         p, guard = pointer(plan.numbers, record), pointer(plan.guard, GUARD)
         w, m, pending = pointer(plan.w, dtype), pointer(plan.m, dtype), pointer(plan.pending, dtype)
-        d, inner = pointer(plan.d, dtype), pointer(plan.inner, dtype)
-        steps, energies = pointer(plan.step, _REAL), pointer(plan.energy, _REAL)
-        inputs, padded, block = 1 if single else plan.inputs, plan.padded, plan.block
-        frames, mask = (
-            ahead(pointer(plan.frames, dtype), inputs - padded),
-            load(pointer(plan.mask, dtype), 0, lanes),
-        )
+        d, inner, steps = pointer(plan.d, dtype), pointer(plan.inner, dtype), pointer(plan.step, _REAL)
+        energies, slid = pointer(plan.energy, _REAL), pointer(plan.overlap, _REAL)
+        inputs, padded = 1 if sliding else plan.inputs, fixed if fixed else plan.padded
+        frames, mask = ahead(pointer(plan.frames, dtype), inputs - padded), pointer(plan.mask, dtype)
         gain, beta, keep, moving = pending[GAIN], pending[BETA].real, pending[KEEP].real, pending[MOVING] != 0
-        zeros = mask - mask
+        zeros = fill(number(0), lanes)
+        if block:
+            far, leaving = pointer(plan.outputs, dtype), ahead(frames, padded - plan.taps)
+            far_outputs, far_velocities = load(far, 0, block), load(far, block, block)
+            lags = load(pointer(plan.lags, dtype), 0, block)
+            gains = ahead(pointer(plan.gains, dtype), 4 * (((start - plan.lead) & (block - 1)) - start))
 
         for t in range(start, stop):
             u = ahead(frames, t * inputs)
             outputs = velocities = overlaps = zeros
+            y = drift = number(0)
             if moving:
-                now, before, i = load(u, 0, lanes), load(u, -inputs, lanes) * mask, 0
+                now, before, i = load(u, 0, lanes), load(u, -inputs, lanes), 0
+                if not block:
+                    before = before * load(mask, 0, lanes)
                 while True:
                     weights, direction = load(w, i, lanes), conjugate(before)
                     if leaky:
@@ -76,42 +84,61 @@ def direct_loop(
                     else:
                         outputs = fma(weights, now, outputs)
                         store(w, i, fma(gain, direction, weights))
-                    overlaps = fma(direction, now, overlaps)
+                    if not sliding:
+                        overlaps = fma(direction, now, overlaps)
                     i += lanes
                     if i >= padded:
                         break
                     # A shuffle is cheaper than a second load that straddles cache lines.
                     following = load(u, i, lanes)
-                    now, before = following, push(now, following) if single else load(u, i - inputs, lanes)
-                overlap = total(overlaps)
-                drift = total(velocities) + gain * overlap if drifts else gain * overlap
-                y = total(outputs) + drift
+                    now, before = following, push(now, following) if sliding else load(u, i - inputs, lanes)
+                overlap = number(slid[t]) if sliding else total(overlaps)
+                if block:
+                    if leaky:
+                        far_outputs = far_outputs * keep
+                    y = first(far_outputs)
+                    if momentum:
+                        far_velocities = far_velocities * beta
+                        drift = first(far_velocities)
+                        far_velocities = fma(gain, lags, far_velocities)
+                        far_outputs = far_outputs + far_velocities
+                    else:
+                        far_outputs = fma(gain, lags, far_outputs)
+                if drifts:
+                    drift += total(velocities)
+                # The update's own share comes last, since it is what waits for the previous error.
+                y = (y + drift if block or drifts else -number(0)) + total(outputs) + gain * overlap
+                drift += gain * overlap
             else:
                 for i in range(0, padded, lanes):
                     outputs = fma(load(w, i, lanes), load(u, i, lanes), outputs)
                     if drifts:
                         velocities = fma(load(m, i, lanes), load(u, i, lanes), velocities)
                 y, drift, overlap = total(outputs), total(velocities), number(0)
-
-            j = (t - plan.lead) & (block - 1)
-            if blocks and block:
-                y += pointer(plan.outputs, dtype)[j]
-                drift += pointer(plan.outputs, dtype)[block + j]
-                overlap += pointer(plan.gram, dtype)[(j - 1) * block]
+                if block:
+                    y, drift = y + first(far_outputs), drift + first(far_velocities)
             inner[t] = y
+
+            if block:
+                noted = ahead(gains, 4 * t)
+                noted[GAIN], noted[BETA], noted[KEEP], noted[MOVING] = gain, beta, keep, moving
+                lags = fma(u[-1], load(u, 0, block), fma(-leaving[t - 1], load(leaving, t, block), lags))
+                far_outputs = pop(far_outputs)
+                if momentum:
+                    far_velocities = pop(far_velocities)
 
             step, gain, beta, keep = 0.0, number(0), real(0), real(0)
             if adapt:
                 step, s, b, k = update(p, guard, clipped(d[t] - y, guard), energies[t], overlap, drift)
                 gain, beta, keep = number(s), real(b), real(k)
             steps[t], moving = step, step != 0
-            if blocks and block:
-                gains = ahead(pointer(plan.gains, dtype), 4 * j)
-                gains[GAIN], gains[BETA], gains[KEEP], gains[MOVING] = gain, beta, keep, moving
-                if moving:
-                    scatter(plan, j, gain, beta, keep, momentum, leaky, dtype, lanes)
 
         pending[GAIN], pending[BETA], pending[KEEP], pending[MOVING] = gain, beta, keep, moving
+        if block:
+            store(far, 0, far_outputs)
+            store(pointer(plan.lags, dtype), 0, lags)
+            if momentum:
+                store(far, block, far_velocities)
         return 0
 
     return routine(loop)

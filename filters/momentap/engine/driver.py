@@ -20,6 +20,7 @@ from momentap.engine.vectors import (
     fma,
     load,
     pointer,
+    store,
     swap_float_mode,
     total,
 )
@@ -28,9 +29,11 @@ from momentap.signals import sample_limit
 #: What the driver can be asked to do. WEIGHTS writes them to the address given as `start`.
 HOLD, ADAPT, WEIGHTS, MEASURE = range(4)
 #: What the block-exact part can be asked to do.
-TURN, FOLD, UNPACK, REBUILD, REFRESH = range(5)
+TURN, UNPACK, OUTPUTS, SPECTRA, LAGS = range(5)
 
 _REAL, _BYTE = np.dtype(np.float64), np.dtype(np.uint8)
+# A sliding sum keeps the rounding error of its loudest moment, so it is summed afresh once ‖u‖² has fallen this far.
+_FALL = 0.01
 
 
 @cache
@@ -45,17 +48,22 @@ def driver(dtype: np.dtype) -> Callable[[int, int, int, int], int]:
             _write_weights(plan, address, stop, start, dtype)
             return 1
         if job == MEASURE:
-            guard.energy = guard.energy_peak = _energy(plan, start - 1, dtype)
+            _measure(plan, guard, start - 1, dtype)
             return 1
         mode = swap_float_mode(NO_DENORMALS)
         period = HOP if guard.on else plan.block if plan.block else plan.stride if plan.marking else 1024
         sound = True
         while sound and start < stop:
             end = min(stop, start + period - ((start - plan.lead) & (period - 1)))
-            taken = end - plan.lead
-            if plan.measuring:
+            fresh = False
+            if plan.sliding:
+                end, fresh = _slide_products(plan, guard, start, end, dtype)
+            elif plan.measuring:
                 _slide_energy(plan, guard, start, end, dtype)
+            taken = end - plan.lead
             call(plan.loop, address, start, end, job)
+            if fresh:
+                call(plan.turn, address, end, LAGS, 0)
             if guard.on:
                 _publish_guarded(plan, guard, start, end, job, runaway, dtype)
                 if taken & (HOP - 1) == 0 and _review(plan, guard, end, job, runaway, dtype):
@@ -81,29 +89,53 @@ def power(value: Any) -> float:
     return real * real + imag * imag
 
 
-def _energy(plan: Any, newest: int, dtype: Any) -> float:
+def _measure(plan: Any, guard: Any, newest: int, dtype: Any) -> None:
+    """Sum ‖u‖² and the overlap afresh."""
     u = ahead(pointer(plan.frames, dtype), (newest + 1 - plan.taps) * plan.inputs)
-    energy = 0.0
-    for i in range(plan.taps * plan.inputs):
+    energy, overlap = power(u[0]), 0.0
+    for i in range(1, plan.taps * plan.inputs):
         energy += power(u[i])
-    return energy
+        overlap += np.float64(u[i].real) * u[i - 1].real
+    guard.energy, guard.energy_peak, guard.overlap = energy, energy, overlap
 
 
 def _slide_energy(plan: Any, guard: Any, start: int, stop: int, dtype: Any) -> None:
     x, energies, inputs = pointer(plan.frames, dtype), pointer(plan.energy, _REAL), plan.inputs
-    energy, peak, size, lead = guard.energy, guard.energy_peak, plan.taps * inputs, plan.lead
+    size = plan.taps * inputs
     for t in range(start, stop):
-        change = power(x[t * inputs]) - power(x[t * inputs - size])
-        if inputs > 1:
-            for i in range(t * inputs + 1, (t + 1) * inputs):
-                change += power(x[i]) - power(x[i - size])
-        energy += change
-        peak = max(peak, energy)
-        # A sliding sum keeps the rounding error of its loudest moment, so sum afresh after a fall of 30 dB.
-        if energy < 1e-3 * peak or t == lead:
-            energy = peak = _energy(plan, t, dtype)
-        energies[t] = energy
-    guard.energy, guard.energy_peak = energy, peak
+        change = 0.0
+        for i in range(t * inputs, (t + 1) * inputs):
+            change += power(x[i]) - power(x[i - size])
+        guard.energy += change
+        guard.energy_peak = max(guard.energy_peak, guard.energy)
+        if guard.energy < _FALL * guard.energy_peak or t == plan.lead:
+            _measure(plan, guard, t, dtype)
+        energies[t] = guard.energy
+
+
+def _slide_products(plan: Any, guard: Any, start: int, stop: int, dtype: Any) -> tuple[int, bool]:
+    """Slide ‖u‖² and the overlap of one real input.
+
+    Return where that stopped, and whether the reason was that the block-exact part must sum its lags afresh.
+    """
+    x, energies, overlaps = pointer(plan.frames, dtype), pointer(plan.energy, _REAL), pointer(plan.overlap, _REAL)
+    energy, peak, overlap, taps, lead = guard.energy, guard.energy_peak, guard.overlap, plan.taps, plan.lead
+    previous, gone = np.float64(x[start - 1].real), np.float64(x[start - taps].real)
+    for t in range(start, stop):
+        new, oldest = np.float64(x[t].real), np.float64(x[t + 1 - taps].real)
+        entering = new * previous
+        overlaps[t] = overlap + entering
+        overlap += entering - oldest * gone
+        energies[t] = energy = energy + (new * new - gone * gone)
+        peak, previous, gone = max(peak, energy), new, oldest
+        if energy < _FALL * peak or t == lead:
+            _measure(plan, guard, t, dtype)
+            energies[t] = energy = peak = guard.energy
+            overlap = guard.overlap
+            if plan.block:
+                return t + 1, True
+    guard.energy, guard.energy_peak, guard.overlap = energy, peak, overlap
+    return stop, False
 
 
 def _publish(plan: Any, start: int, stop: int, runaway: float, dtype: Any) -> bool:
@@ -156,11 +188,17 @@ def _write_weights(plan: Any, address: int, index: int, target: int, dtype: Any)
     out, pending, inputs = pointer(target, dtype), pointer(plan.pending, dtype), plan.inputs
     w, m = ahead(pointer(plan.w, dtype), plan.padded), ahead(pointer(plan.m, dtype), plan.padded)
     u = ahead(pointer(plan.frames, dtype), index * inputs)
-    gain, beta, keep, moving = pending[GAIN], pending[BETA], pending[KEEP], pending[MOVING] != 0
+    gain, beta, keep, moving = pending[GAIN], pending[BETA].real, pending[KEEP].real, pending[MOVING] != 0
     for column in range(inputs):
         for tap in range(plan.near):
             i = column - (tap + 1) * inputs
-            out[column * plan.taps + tap] = keep * w[i] + (beta * m[i] + gain * np.conj(u[i])) if moving else w[i]
+            # These are the loop's own operations, so that holding the weights changes no bit of them.
+            weight, direction = load(w, i, 1), conjugate(load(u, i, 1))
+            if moving and plan.momentum:
+                weight = weight * keep + fma(gain, direction, load(m, i, 1) * beta)
+            elif moving:
+                weight = fma(gain, direction, weight * keep)
+            store(out, column * plan.taps + tap, weight)
     if plan.block:
         call(plan.turn, address, index, UNPACK, target)
     gate = pointer(plan.guard, GUARD).gate

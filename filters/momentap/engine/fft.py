@@ -6,15 +6,13 @@ With a signal to a lane no butterfly needs a shuffle, so the transform runs near
 Neither scales. `size` is a power of two from 4 up.
 """
 
-import cmath
+import math
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from momentap.engine.vectors import ahead, fused, spread
+from momentap.engine.unrolled import Memory, Point, unrolled
+from momentap.engine.vectors import ahead
 
 LANES = 8
 ROW = 2 * LANES
@@ -53,63 +51,44 @@ def inverse(rows: Any, size: int, table: Any) -> None:
 
 
 def _pass(rows: Any, size: int, span: int, table: Any, radix: int, sign: int) -> None:
-    gap, turn = span // radix, size // span
+    gap, turn = span // radix, 2 * size // span
     for first in range(0, size, span):
-        _butterfly(ahead(rows, first * ROW), gap * ROW, None, 0, radix, sign)
+        _butterfly(ahead(rows, first * ROW), gap * ROW, table, 0, radix, sign, False)
         for k in range(1, gap):
-            _butterfly(ahead(rows, (first + k) * ROW), gap * ROW, table, k * turn, radix, sign)
+            _butterfly(ahead(rows, (first + k) * ROW), gap * ROW, table, k * turn, radix, sign, True)
 
 
-@intrinsic(prefer_literal=True)
-def _butterfly(_: Any, rows: Any, gap: Any, table: Any, turn: Any, radix: Any, sign: Any) -> Any:
-    """A DFT of `radix` rows, `gap` numbers apart, with row k of its frequency side turned by table[k * turn]."""
-    if not isinstance(radix, types.IntegerLiteral) or not isinstance(sign, types.IntegerLiteral):
-        return None
-    count, direction = radix.literal_value, sign.literal_value
-
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        vector = ir.VectorType(context.get_value_type(rows.dtype), LANES)
-        index = values[1].type
-
-        def place(row: int, part: int) -> Any:
-            offset = builder.add(builder.mul(values[1], index(row)), index(part * LANES))
-            return builder.bitcast(builder.gep(values[0], [offset]), vector.as_pointer())
-
-        def turned(points: list[Any]) -> list[Any]:
-            for k in range(1, 1 if table is types.none else count):
-                entry = builder.gep(values[2], [builder.mul(values[3], index(2 * k))])
-                real, imag = (spread(builder, [builder.load(builder.gep(entry, [index(i)]))], LANES) for i in (0, 1))
-                points[k] = _rotate(builder, points[k], real, imag if direction < 0 else builder.fneg(imag))
-            return points
-
-        points = [tuple(builder.load(place(row, part), align=4) for part in (0, 1)) for row in range(count)]
-        points = turned(_dft(builder, points, -1)) if direction < 0 else _dft(builder, turned(points), 1)
-        for row, point in enumerate(points):
-            for part in (0, 1):
-                builder.store(point[part], place(row, part), align=4)
-
-    return types.void(rows, types.intp, table, types.intp, radix, sign), emit
+@unrolled
+def _butterfly(rows: Memory, gap: Any, table: Memory, turn: Any, radix: int, sign: int, turning: int) -> None:
+    places = rows.every(gap, radix)
+    points = [place.take(LANES) for place in places]
+    factors = [place.number() for place in table.every(turn, radix)]
+    points = turned_dft(points, factors, sign) if turning else dft(points, sign)
+    for place, point in zip(places, points, strict=True):
+        place.put(point)
 
 
-def _rotate(builder: Any, point: Any, real: Any, imag: Any) -> tuple[Any, Any]:
-    return (
-        fused(builder, point[0], real, builder.fneg(builder.fmul(point[1], imag))),
-        fused(builder, point[1], real, builder.fmul(point[0], imag)),
-    )
+def turned_dft(points: list[Point], factors: list[Point], sign: int) -> list[Point]:
+    """A DFT whose frequency side is multiplied by `factors`, or undone by their conjugates. The first is 1."""
+    if sign < 0:
+        first, *rest = dft(points, sign)
+        return [first, *(point * factor for point, factor in zip(rest, factors[1:], strict=True))]
+    return dft([points[0], *(p * f.conjugate() for p, f in zip(points[1:], factors[1:], strict=True))], sign)
 
 
-def _dft(builder: Any, points: list[Any], sign: int) -> list[Any]:
-    """Emit the Cooley-Tukey recursion, unrolled in registers."""
+def dft(points: list[Point], sign: int) -> list[Point]:
+    """The Cooley-Tukey recursion, for `unrolled` code."""
     if len(points) == 1:
         return points
     low, high = [], []
-    halves = _dft(builder, points[::2], sign), _dft(builder, points[1::2], sign)
-    for k, (even, odd) in enumerate(zip(*halves, strict=True)):
+    for k, (even, odd) in enumerate(zip(dft(points[::2], sign), dft(points[1::2], sign), strict=True)):
         if 4 * k == len(points):
-            odd = (builder.fneg(odd[1]), odd[0]) if sign > 0 else (odd[1], builder.fneg(odd[0]))
+            odd = Point(-odd.imag, odd.real) if sign > 0 else Point(odd.imag, -odd.real)
         elif k:
-            root = cmath.exp(sign * 2j * cmath.pi * k / len(points))
-            odd = _rotate(builder, odd, *(ir.Constant(odd[0].type, [part] * LANES) for part in (root.real, root.imag)))
-        low.append(tuple(map(builder.fadd, even, odd)))
-        high.append(tuple(map(builder.fsub, even, odd)))
+            # Taking the cosine out leaves nothing but multiply-adds.
+            angle = sign * 2 * math.pi * k / len(points)
+            slope, scale = math.tan(angle), math.cos(angle)
+            odd = Point((odd.real - odd.imag * slope) * scale, (odd.imag + odd.real * slope) * scale)
+        low.append(even + odd)
+        high.append(even - odd)
     return low + high

@@ -41,6 +41,7 @@ VARIABLES = (
     "lean_error",
     "energy",  # ‖u‖² at the newest sample, and its peak since it was last summed afresh
     "energy_peak",
+    "overlap",  # the sum of the products of neighbours in u
 )
 GUARD = np.dtype([(name, np.float64) for name in VARIABLES + SETTINGS])
 

@@ -14,14 +14,16 @@ PLAN = np.dtype(
     [
         (name, np.int64)
         for group in (
-            "taps inputs lead stride marking measuring",  # the last two: whether marks and ‖u‖² are wanted
-            "origin frames d y e inner step marks energy",  # the tape, and ‖u‖² at each of its samples
+            "taps inputs lead stride",
+            "marking measuring sliding momentum",  # whether marks, ‖u‖², overlaps and m are in use
+            "origin frames d y e inner step marks",  # the tape
+            "energy overlap",  # ‖u‖² and u·(previous u) at each of its samples
             "loop guard numbers",  # the rule's routine, and the records it reads
             "near padded mask w m pending",  # the weights that the loop holds; see `SampleEngine`
             "learnt learnt_bytes",  # the memory that is cleared to start over
             "own",  # the rule's own arrays
             "block groups turn",  # from here on, the block-exact part: see `block.py`
-            "far keep gains lags carried gram outputs spectra work table",
+            "far gains outputs lags spectra rows_in_use tables single work",
         )
         for name in group.split()
     ]

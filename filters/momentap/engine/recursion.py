@@ -4,101 +4,101 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from momentap.engine import fft
-from momentap.engine.block import block_routine
-from momentap.engine.direct import direct_loop
-from momentap.engine.driver import FOLD, REBUILD, REFRESH
-from momentap.engine.fft import ROW
+from momentap.engine.block import SINGLES, block_routine
+from momentap.engine.direct import Shape, direct_loop
+from momentap.engine.driver import LAGS, OUTPUTS, SPECTRA
+from momentap.engine.passes import BLOCK, GROUP_BYTES, tables
 from momentap.engine.sample import SampleEngine, Shapes
-from momentap.engine.vectors import aligned
+from momentap.engine.vectors import WIDTH, aligned
 from momentap.rules.base import SampleRule
 
 if TYPE_CHECKING:
     from momentap.config import Config
     from momentap.tape import Tape
 
-
-def block_length(config: "Config") -> int:
-    """The fastest block length, or 0 for the direct loop alone. Snapshots depend on it, and it not on the host."""
-    if config.is_complex or config.taps <= (384 if config.dtype == "float64" else 448):
-        return 0
-    return 32 if config.taps <= 1056 else 64 if config.taps <= 12_000 else 128
+# The longest filters that are faster without far taps, by dtype and by whether the rule has momentum; and the
+# vectors of the direct sweep that cost as much as a group. Snapshots depend on these, so they are the same on any host.
+_DIRECT = {("float64", False): 288, ("float64", True): 336, ("float32", False): 384, ("float32", True): 512}
+_WORTH_A_GROUP = 12
 
 
-def _groups(taps: int, block: int) -> int:
-    return -(-(taps - block) // (ROW * block))
+def split(config: "Config") -> tuple[int, int]:
+    """The taps for the direct loop, and the groups that hold the rest."""
+    assert isinstance(config.rule, SampleRule)
+    if config.is_complex or config.inputs > 1 or config.taps <= _DIRECT[config.dtype, config.rule.has_momentum]:
+        return config.taps, 0
+    lanes = GROUP_BYTES // np.dtype(config.dtype).itemsize
+    groups = -(-(config.taps - BLOCK - _WORTH_A_GROUP * lanes) // (lanes * BLOCK))
+    return max(BLOCK, -(-(config.taps - groups * lanes * BLOCK) // (2 * lanes)) * 2 * lanes), groups
+
+
+def _lanes(size: int, dtype: np.dtype) -> int:
+    """A narrow vector is summed sooner. Two at a time make the two chains of sums that a longer sweep needs."""
+    native = WIDTH // dtype.itemsize
+    return 2 * native if size > 4 * native else min(native, max(4, 1 << (size - 1).bit_length()))
 
 
 def reach(config: "Config") -> int:
-    """Past samples of x that the engine reads: the spectra cover the far taps, padded to whole groups."""
-    block = block_length(config)
-    return (ROW * _groups(config.taps, block) + 2) * block if block else config.taps
+    """Past samples of x that the engine reads: the spectra cover whole groups, and a block may be under way."""
+    near, groups = split(config)
+    return near + (groups * GROUP_BYTES // np.dtype(config.dtype).itemsize + 1) * BLOCK
 
 
 class RecursionEngine(SampleEngine):
-    """Runs a `SampleRule`. With a block length, the far taps are handled as `block.py` describes."""
+    """Runs a `SampleRule`. If there are groups of far taps, they are handled as `block.py` describes."""
 
     def __init__(self, tape: "Tape", config: "Config") -> None:
         assert isinstance(config.rule, SampleRule)
-        self.block = block = block_length(config)
-        if not block:
-            super().__init__(tape, config)
-            return
-        dtype, groups, inputs = tape.dtype, _groups(config.taps, block), config.inputs
+        self._near, self._groups = near, groups = split(config)
+        self._sliding, dtype = config.inputs == 1 and not config.is_complex, tape.dtype
+        self._lanes = _lanes(near * config.inputs, dtype)
+        sets, lanes = 1 + config.rule.has_momentum, GROUP_BYTES // dtype.itemsize
         own: Shapes = {
-            "far": ((1 + config.rule.has_momentum, inputs, groups, block, ROW), dtype),
-            "gains": ((block, 4), dtype),
-            "outputs": (2 * block, dtype),
+            "far": ((sets, groups, BLOCK, lanes), dtype),
+            "gains": ((BLOCK, 4), dtype),
+            "outputs": ((2, BLOCK), dtype),
+            "lags": (BLOCK, dtype),
         }
-        sliding: Shapes = {"lags": (block, dtype), "carried": (5, np.float64)}
-        super().__init__(tape, config, own | sliding, near=block)
-        del self.state["outputs"]
-        self.state["carried"] = self.arrays["carried"][:2]
+        super().__init__(tape, config, own if groups else None, near, self._lanes)
+        if self._sliding:
+            self.describe(sliding=True, overlap=aligned(tape.end, np.float64))
+        if not groups:
+            return
         self._turn = block_routine(dtype, config.rule.has_momentum)
-        keep = aligned((groups, block, ROW), dtype)
-        keep[:] = self._pack(np.full((1, config.taps), 0.5 / block))[0]
-        self.describe(block=block, groups=groups, turn=self._turn.address, keep=keep)
-        self.describe(**{name: self.arrays[name] for name in own | sliding})
-        # Starting over clears what was learnt, but the sliding products describe x and stay.
+        self.describe(block=BLOCK, groups=groups, turn=self._turn.address, **{name: self.arrays[name] for name in own})
+        # Starting over clears what was learnt, but the lags describe x and stay.
         self.describe(learnt_bytes=self.arrays["lags"].ctypes.data - self.arrays["pending"].ctypes.data)
         self.describe(
-            gram=aligned((block + 1, block), dtype)[1:],
-            spectra=aligned((inputs, groups, 2 * block, ROW), dtype),
-            work=aligned(2 * (2 * block + 1) * ROW + (2 * inputs + 1) * 3 * block, dtype),
-            table=fft.twiddles(2 * block, dtype),
+            rows_in_use=self._pack(np.ones(config.taps)).sum(axis=1),
+            tables=tables(dtype),
+            spectra=aligned((groups + 1, BLOCK, 2, lanes), dtype),
+            single=aligned((SINGLES, 2 * BLOCK), dtype),
+            work=aligned((3, BLOCK, lanes), dtype),
         )
 
     def loop(self) -> Any:
-        rule, leaky = self.rule, self.rule.dynamics().leak != 0
-        flags = rule.has_momentum, rule.reads_drift, leaky, self.config.inputs == 1
-        return direct_loop(rule.update, self.record, self.tape.dtype, *flags)
-
-    def weights(self) -> np.ndarray:
-        if not self.block:
-            return super().weights()
-        far = self.state["far"].copy()
-        self._job(FOLD)
-        weights = super().weights()
-        self.state["far"][:] = far
-        return weights
+        rule, fixed = self.rule, self.arrays["w"].size if self._sliding else 0
+        work = rule.has_momentum, rule.reads_drift, rule.dynamics().leak != 0
+        shape = Shape(self._lanes, fixed, BLOCK if self._groups else 0, self._sliding, *work)
+        return direct_loop(rule.update, self.record, self.tape.dtype, shape)
 
     def assign(self, weights: np.ndarray) -> None:
         super().assign(weights)
-        if self.block:
+        if self._groups:
             self.state["far"][:] = self.state["gains"][:] = 0
-            self.state["far"][0] = self._pack(weights)
-            self._job(REFRESH)
+            self.state["far"][0] = self._pack(weights[0])
+            self._do(SPECTRA, LAGS, OUTPUTS)
 
     def loaded(self) -> None:
-        if self.block:
-            self._job(REBUILD)
+        if self._groups:
+            self._do(SPECTRA)
 
-    def _job(self, job: int) -> None:
-        self._turn.ctypes(self.address, self.tape.cursor, job, 0)
+    def _do(self, *jobs: int) -> None:
+        for job in jobs:
+            self._turn.ctypes(self.address, self.tape.cursor, job, 0)
 
     def _pack(self, weights: np.ndarray) -> np.ndarray:
-        """Lay out the far taps of (inputs, taps) weights as (inputs, groups, block, segments)."""
-        groups = self.state["far"].shape[2]
-        far = np.zeros((len(weights), ROW * groups * self.block), self.tape.dtype)
-        far[:, : weights.shape[1] - self.block] = weights[:, self.block :]
-        return far.reshape(-1, ROW, groups, self.block).transpose(0, 2, 3, 1)
+        """Lay out the far taps of a response as (groups, BLOCK, lanes)."""
+        far = np.zeros(self.state["far"][0].size, self.tape.dtype)
+        far[: len(weights) - self._near] = weights[self._near :]
+        return np.ascontiguousarray(far.reshape(-1, self._groups, BLOCK).transpose(1, 2, 0))

@@ -30,12 +30,14 @@ class SampleEngine(Engine):
     boundary. The guard starts a filter over by zeroing it, so all zeros must be a valid start.
     """
 
-    def __init__(self, tape: "Tape", config: "Config", own: Shapes | None = None, near: int | None = None) -> None:
+    def __init__(
+        self, tape: "Tape", config: "Config", own: Shapes | None = None, near: int | None = None, lanes: int = 0
+    ) -> None:
         super().__init__(tape, config)
         assert isinstance(config.rule, SampleRule)
         self.rule = config.rule
         dtype, near, own = tape.dtype, near or config.taps, own or {}
-        lanes, size = WIDTH // dtype.itemsize, near * config.inputs
+        lanes, size = lanes or WIDTH // dtype.itemsize, near * config.inputs
         padded = -(-size // lanes) * lanes
         self.record = np.dtype([(name, np.float64) for name in (*self.rule.variables, *self.rule.constants())])
         self._memory, arrays = carve(
@@ -62,7 +64,7 @@ class SampleEngine(Engine):
         self.address = self.plan.ctypes.data
         self._held: dict[str, np.ndarray] = {}
         self.describe(taps=config.taps, inputs=config.inputs, lead=tape.lead, stride=tape.stride, near=near)
-        self.describe(padded=padded, marking=config.monitor, learnt=arrays["pending"])
+        self.describe(padded=padded, marking=config.monitor, momentum=self.rule.has_momentum, learnt=arrays["pending"])
         self.describe(learnt_bytes=self._memory.ctypes.data + self._memory.size - arrays["pending"].ctypes.data)
         self.describe(mask=(np.arange(lanes) >= padded - size).astype(dtype), energy=aligned(tape.end, np.float64))
         self.describe(**{name: arrays[name] for name in ("guard", "numbers", "pending", "m", "w")})

@@ -137,6 +137,17 @@ def load(_: Any, data: Any, index: Any, lanes: Any) -> Any:
     return vector(data, types.intp, lanes), emit
 
 
+@intrinsic(prefer_literal=True)
+def fill(_: Any, number: Any, lanes: Any) -> Any:
+    """A vector full of one number."""
+    if not isinstance(lanes, types.IntegerLiteral):
+        return None
+    vector = Vector(number, lanes.literal_value)
+    return vector(number, lanes), lambda context, builder, _, values: _widen(
+        context, builder, values[0], number, vector
+    )
+
+
 @intrinsic
 def store(_: Any, data: Any, index: Any, vector: Any) -> Any:
     """data[index : index + lanes] = vector."""
@@ -185,6 +196,22 @@ def push(_: Any, before: Any, vector: Any) -> Any:
         return shuffle(builder, first, values[1], [count - vector.parts + i for i in range(count)])
 
     return vector(before, vector), emit
+
+
+@intrinsic
+def first(_: Any, vector: Any) -> Any:
+    """The first lane of a real vector."""
+    return vector.dtype(vector), lambda context, builder, _, values: builder.extract_element(values[0], _I32(0))
+
+
+@intrinsic
+def pop(_: Any, vector: Any) -> Any:
+    """A real vector moved down one lane, with a zero in the last."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return shuffle(builder, values[0], values[0].type(None), list(range(1, vector.lanes + 1)))
+
+    return vector(vector), emit
 
 
 @intrinsic
