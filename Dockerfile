@@ -1,13 +1,14 @@
 FROM python:3.13-slim AS base
 ENV PATH=/opt/momentap/bin:$PATH NUMBA_CACHE_DIR=/var/cache/momentap
+# The base image has no bytecode, and the service may not write any. Layers round the times of files, so the
+# bytecode must not depend on them.
+RUN python -m compileall -q -j 0 --invalidation-mode unchecked-hash -x /site-packages/ /usr/local/lib
 
 FROM base AS build
 COPY . /source
 RUN python -m venv --without-pip /opt/momentap \
  && pip --python /opt/momentap/bin/python install --no-cache-dir --no-compile /source \
- && find /opt/momentap/lib -type d -name tests -prune -exec rm -r {} +
-# Layers round the times of files, so this bytecode must not depend on them.
-RUN python -m compileall -q -j 0 --invalidation-mode unchecked-hash /opt/momentap/lib
+ && python -m compileall -q -j 0 --invalidation-mode unchecked-hash -x /tests/ /opt/momentap/lib
 # Each kernel is cached under the name and features of this processor. Another one finds no entry and compiles its
 # own, which is why the cache stays writable.
 RUN python -m momentap.precompile

@@ -151,10 +151,13 @@ class Cluster(ExitStack):
         self.wait_until_routed(owner)
 
     def roll(self, until):
+        """Stop and start each replica. Like a container, it is not in the name server meanwhile."""
         for replica in self.replicas:
             assert replica.stop() == 0, replica.log
+            self.names.addresses.remove(replica.host)
             until()
-            self.wait_until_routed(replica.start())
+            self.names.addresses.append(replica.start().host)
+            self.wait_until_routed(replica)
 
     def restart_store(self, until, away=0):
         self.store.kill()
