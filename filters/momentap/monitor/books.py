@@ -6,10 +6,15 @@ end now and start at different times. The oldest window that holds no transient 
 Vectors are in the order in which a regressor lies on the tape: oldest sample first, inputs side by side.
 """
 
+from typing import Any
+
 import numpy as np
 
 from momentap.errors import InputError
 from momentap.state import State, Stateful
+
+#: A record as NumPy scalars, which overflow and divide by zero without raising.
+Sums = dict[str, Any]
 
 WINDOWS = 4
 #: Regressors that a visit tries the weights on.
@@ -20,6 +25,8 @@ FRAME = 256
 BEYOND = 32
 BUCKETS = 8
 POINTS = 128
+#: Above this `unrest`, x comes in bursts as speech does. Stationary signals stay below unless they are very narrow.
+RESTLESS = 0.12
 #: Filters of up to this many weights also keep whole matrices.
 SMALL = 32
 
@@ -34,18 +41,25 @@ LEDGER = _record(
     "began",  # when the present settings, or the present system, took over
     "clock",
     "adapted",  # samples for which the step was not zero
+    "adapted_before",  # the same, at the last change
     "moved",  # when the filter was last seen adapting
     "visited",
+    "skipped",  # strides that no visit stands for yet, and the sum of their powers of x
+    "skipped_input",
     "next_visit",
     "next_review",
     "review_clock",
     "settled",
-    "changed",  # when the system was last seen to move; 0 for never
+    "changed",  # `began`, if that was because the system moved; else 0
+    "last_change",
     "turning",  # two running tests that the weights are leaving their mean for better ones
     "gaining",
     "last_error",  # power of e in the last stride, and its running mean
     "usual_error",
     "peak_desired",
+    "fast_input",  # running means of x's power, and how far apart they have been of late: 0 to 1
+    "slow_input",
+    "unrest",
     "step",  # the step in force at the last visit
     "next_frame",
     "filled",  # samples in the unfinished frame
@@ -53,18 +67,20 @@ LEDGER = _record(
     "echo_frames",  # how many frames `echoes` in effect averages
     "next_bucket",
     "span",  # strides to a point of the history
-    "colour",  # tr S/(σ² tr R) at the last review
-    "steering",
+    "colour",  # tr S/(σ² tr R) in recent frames, and the weight of those
+    "colour_weight",
+    "command",  # the load that steering has asked for, and its correction to theory
+    "trim",
     "known",  # whether `truth` was given
     "visits",
     "shaped",  # visits in `variance` and `products`
 )
 
-#: Sums over visits, each weighted by the strides since the visit before. u is a probe, w the weights of the
+#: Sums over visits, each weighted by the strides that it stands for. u is a probe, w the weights of the
 #: visit before, and w̄ the window's mean of those.
 WINDOW = _record(
     "born",
-    "born_clock",
+    "length",  # in time constants
     "weight",
     "weight_squares",
     "spread",  # |u·(w - w̄)|², in Welford's form, so that it is exact for the final w̄
@@ -78,10 +94,12 @@ WINDOW = _record(
     "miss",  # |d - u·w̄|²
     "gain_squares",  # (miss - error)²
     "desired",
+    "input",  # the power of x, from every stride and not only those visited
     "energy",  # ‖u‖²
     "energy_squares",
     "load",  # μ_eff ‖u‖²
     "drive",  # μ_eff² ‖u‖² times the error
+    "command",
     "frames",
     "input_power",  # totals that the window's two spectra are normalised by
     "noise_power",
@@ -91,6 +109,27 @@ WINDOW = _record(
 BUCKET = _record("strides", "input", "desired", "error")
 POINT = _record("desired", "error", "excess", "noise", "weight", "level")
 
+#: What compiled code knows of the configuration.
+TRAITS = _record(
+    "gain",  # 1/(1 - γ)
+    "per_load",  # an average mode's rate of decay is a linear form in the load and the step, or else is observed
+    "per_step",
+    "observed",
+    "fastest",
+    "floor",  # below this share of d's power, the error is rounding
+    "notice",  # samples for which a change stays on show, however fast the filter recovers
+    "sparsest",  # in the long run, one possible frame in this many is taken
+)
+
+
+def sums(record: np.dtype, values: np.ndarray) -> Sums:
+    return dict(zip(record.names or (), values, strict=True))
+
+
+def as_vector(weights: np.ndarray) -> np.ndarray:
+    """(inputs, taps) weights in the books' order."""
+    return weights.T[::-1].ravel()
+
 
 class Books(Stateful):
     """The monitor's arrays. The records are views of plain arrays, which is what `state` holds."""
@@ -99,7 +138,8 @@ class Books(Stateful):
         self.state: State = {}
         self.ledgers = self._records("ledger", LEDGER, 1)
         self.ledger = self.ledgers[0]
-        self.windows = self._records("windows", WINDOW, WINDOWS)
+        #: The oldest first. Then come the oldest as it was at the last review, and an empty one.
+        self.windows = self._records("windows", WINDOW, WINDOWS + 2)
         #: The newest first.
         self.buckets = self._records("buckets", BUCKET, BUCKETS)
         self.history = self._records("history", POINT, POINTS)
@@ -116,7 +156,7 @@ class Books(Stateful):
         #: The mean phase between the noise and x from beyond the last tap, as real and imaginary parts.
         self.echoes = self._array("echoes", (2, FRAME), np.float32)
         self.residual = self._array("residual", FRAME, dtype)
-        self.ledger["span"] = self.ledger["colour"] = 1
+        self.ledger["span"] = self.ledger["colour"] = self.ledger["trim"] = 1
 
     def _array(self, name: str, shape: int | tuple[int, ...], dtype: np.dtype | type) -> np.ndarray:
         self.state[name] = np.zeros(shape, dtype)
@@ -131,19 +171,25 @@ class Books(Stateful):
         if not (
             0 <= ledger["now"] < ledger["span"] * POINTS < 2**62
             and ledger["now"] % 1 == ledger["span"] % 1 == 0
+            and min(ledger["colour"], ledger["trim"]) > 0
             and ledger["filled"] in range(0, FRAME, min(stride, FRAME))
         ):
             raise InputError("the snapshot's monitor is inconsistent")
 
-    def copy_window(self, source: int, target: int) -> None:
-        for array in (self.state["windows"], self.means, self.spectra):
-            array[target] = array[source]
-
-    def open_window(self, index: int) -> None:
-        self.state["windows"][index] = self.spectra[index] = 0
-        self.means[index] = self.last
-        window = self.windows[index]
-        window["born"], window["born_clock"] = self.ledger["now"], self.ledger["clock"]
+    def begin(self, changed: bool = False) -> None:
+        """Start all windows anew, because what they hold is no longer true of the filter."""
+        ledger, now = self.ledger, self.ledger["now"]
+        ledger["began"] = ledger["next_bucket"] = ledger["next_visit"] = now
+        ledger["next_frame"], ledger["next_review"] = min(ledger["next_frame"], now), now + 8
+        for name in ("clock", "review_clock", "settled", "turning", "gaining", "changed", "echo_frames"):
+            ledger[name] = 0
+        ledger["skipped"] = ledger["skipped_input"] = 0
+        if changed:
+            ledger["changed"] = ledger["last_change"] = now
+            ledger["adapted_before"] = ledger["adapted"]
+        self.state["windows"][:] = self.spectra[:] = 0
+        self.windows["born"], self.means[:] = now, self.last
+        self.forget_shapes()
 
     def forget_shapes(self) -> None:
         self.ledger["shaped"] = self.variance[:] = self.powers[:] = self.products[:] = 0

@@ -6,7 +6,7 @@ import numpy as np
 
 from momentap import theory
 from momentap.errors import InputError
-from momentap.monitor.books import SMALL
+from momentap.monitor.books import PROBES, SMALL
 from momentap.monitor.findings import Findings
 from momentap.monitor.modes import covariances
 from momentap.monitor.report import Details, History, Matrices, TapVariance
@@ -15,15 +15,12 @@ from momentap.monitor.report import Details, History, Matrices, TapVariance
 def details(found: Findings, position: int, matrices: bool) -> Details:
     if matrices and found.config.size > SMALL:
         raise InputError(f"matrices are kept for up to {SMALL} weights, and this filter has {found.config.size}")
-    with np.errstate(all="ignore"):
-        whole = _matrices(found) if found.config.size <= SMALL else {}
-        variance = {"measured": _measured_variance(found), "predicted": _predicted_variance(found, whole)}
-        return Details(
-            position=position,
-            history=_history(found),
-            variance=TapVariance.model_construct(**{name: _figures(each) for name, each in variance.items()}),
-            matrices=Matrices(**{name: _figures(each.real) for name, each in whole.items()}) if matrices else None,
-        )
+    whole = _matrices(found) if found.config.size <= SMALL else {}
+    variance = TapVariance.model_construct(
+        measured=_figures(_measured_variance(found)), predicted=_figures(_predicted_variance(found, whole))
+    )
+    shown = Matrices(**{name: _figures(each.real) for name, each in whole.items()}) if matrices else None
+    return Details(position=position, history=_history(found), variance=variance, matrices=shown)
 
 
 def _figures(values: np.ndarray | None) -> Any:
@@ -38,12 +35,18 @@ def _history(found: Findings) -> History:
     scale = np.nan
     if found.predicted and found.modes:
         scale = found.predicted[0] / (found.present_load * found.modes.colour)
+    measured, stride = points["excess"] / points["noise"], found.config.stride
+    lengths = np.maximum(found.pace * stride * points["weight"], 1)
+    visits = np.maximum(points["weight"] / max(256 // stride, 2), 1)
+    margin = np.exp(2 * np.sqrt(2 / (found.config.size * lengths) + 4 / (PROBES * visits)))
     return History.model_construct(
-        position=(ends * found.config.stride).tolist(),
+        position=(ends * stride).tolist(),
         desired_power=_figures(points["desired"] / strides),
         error_power=_figures(points["error"] / strides),
         reduction_db=_figures(10 * (np.log10(points["desired"]) - np.log10(points["error"]))),
-        measured=_figures(points["excess"] / points["noise"]),
+        measured=_figures(measured),
+        low=_figures(measured / margin),
+        high=_figures(measured * margin),
         predicted=_figures(scale * points["level"] / points["weight"]),
     )
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from momentap.monitor import review, spectra
-from momentap.monitor.books import BUCKET, Books
+from momentap.monitor import spectra
+from momentap.monitor.books import BUCKET, LEDGER, RESTLESS, WINDOW, WINDOWS, Books, as_vector, sums
 from momentap.monitor.measurement import Measurement, measure, noise_power, widened
 from momentap.monitor.modes import Modes
-from momentap.monitor.prediction import Prediction, is_annealed, predict
+from momentap.monitor.prediction import Prediction, predict
 
 if TYPE_CHECKING:
     from momentap.config import Config
@@ -22,32 +22,48 @@ _SHORTEST = 0.9
 class Findings:
     """Reads the books and the unfinished stride, and changes neither."""
 
-    def __init__(self, config: "Config", books: Books, tape: "Tape", weights: np.ndarray, unfinished: slice) -> None:
+    def __init__(
+        self, config: "Config", books: Books, tape: "Tape", weights: np.ndarray, unfinished: slice, annealed: bool
+    ) -> None:
         self.config, self.books, self.rule = config, books, config.rule.dynamics()
-        self.ledger = ledger = dict(
-            zip(books.ledgers.dtype.names or (), books.state["ledger"][0].tolist(), strict=True)
-        )
+        self.ledger = ledger = sums(LEDGER, books.state["ledger"][0])
+        self.position = tape.position
         self.weights = as_vector(weights).astype(books.means.dtype)
-        self.known, self.annealed = bool(ledger["known"]), is_annealed(config, ledger["adapted"])
+        self.known, self.annealed = bool(ledger["known"]), annealed
+        self.restless = bool(ledger["unrest"] > RESTLESS)
         self._read_powers(tape, unfinished)
 
-        windows = review.sums(books)
+        windows = [sums(WINDOW, row) for row in books.state["windows"][:WINDOWS]]
         # While the error falls, the newest window that is long enough says most about the present.
         ripe = [i for i, window in enumerate(windows) if window["length"] >= _SHORTEST]
         self.index = ripe[-1] if ripe and not (ledger["settled"] or self.annealed) else 0
-        self.oldest, self.window = windows[0], windows[self.index]
+        self.windows, self.oldest, self.window = windows, windows[0], windows[self.index]
         self.modes: Modes | None = None
         self.model: Prediction | None = None
         self.measured: Measurement | None = None
         self.load = self.trace = self.pace = self.noise_power = 0.0
         if min(self.window["error"], self.window["miss"], self.window["spread"] + self.window["load"]) > 0:
-            with np.errstate(all="ignore"):
-                self._estimate(tape)
+            self._estimate(tape)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether nothing but rounding is left of d."""
+        return bool(self.error <= (300 * np.finfo(self.books.last.dtype).eps) ** 2 * self.desired)
+
+    @property
+    def doubt(self) -> str | None:
+        """Why there is no prediction."""
+        if self.modes is None or self.model is None:
+            return None
+        # Bursts average out only under a constant step whose time constant spans many of them.
+        if self.restless and self.rule.family and (self.annealed or self.load > 0.02 or self.pace > 1e-4):
+            return "x comes in bursts, as speech does, and theory needs it steady. So there is no prediction."
+        return self.model.doubt
 
     @property
     def predicted(self) -> tuple[float, float] | None:
         """The misadjustment and the trace of the covariance, where theory holds."""
-        if self.modes is None or self.model is None or self.model.doubt or not self.window["frames"]:
+        if self.modes is None or self.model is None or self.doubt or not self.window["frames"]:
             return None
         variances = self.model.variances
         return self.modes.total(self.modes.eigenvalues * variances), self.modes.total(variances) * self.noise_power
@@ -78,7 +94,7 @@ class Findings:
     def _read_powers(self, tape: "Tape", unfinished: slice) -> None:
         """Recent mean powers, and that of e over the last stride or two."""
         count, stride = unfinished.stop - unfinished.start, tape.stride
-        recent = dict(zip(BUCKET.names or (), self.books.state["buckets"].sum(axis=0).tolist(), strict=True))
+        recent = sums(BUCKET, self.books.state["buckets"].sum(axis=0))
         samples = max(recent["strides"] * stride + count, 1)
         fresh = [_energy(signal[unfinished]) for signal in (tape.frames, tape.d, tape.e)]
         self.input = (recent["input"] * stride + fresh[0] / tape.inputs) / samples
@@ -90,13 +106,17 @@ class Findings:
 
     def _estimate(self, tape: "Tape") -> None:
         window, ledger, config = self.window, self.ledger, self.config
+        if self.rule.family == "lms" and self.rule.step and window["input"] > 0:
+            # A fixed step's load follows the power of x, which is known better than the probes show it.
+            for name in ("load", "drive", "energy"):
+                window[name] = window[name] * (window["input"] * config.size / window["energy"])
         self.load, self.trace = window["load"] / window["weight"], window["energy"] / window["weight"]
         self.pace = window["length"] / (window["weight"] * tape.stride)
         self.noise_power = noise_power(window, self.known)
         if not (self.noise_power > 0 and self.pace > 0 and (ledger["step"] > 0 or not self.rule.annealed)):
             return
         self.modes = Modes.of(self.books, self.index, config.taps, self.trace)
-        self.model = predict(config, self.modes, window, ledger["step"], ledger["adapted"], self.pace)
+        self.model = predict(config, self.modes, window, ledger["step"], ledger["adapted"], self.pace, self.annealed)
         if not 0 < self.modes.total(self.model.variances * self.modes.eigenvalues) < 1e100:
             self.model = None
         elif self.known and (self.annealed or not ledger["settled"]):
@@ -122,11 +142,6 @@ class Findings:
             variance = 0.5 / visits + 4 / count
         value, margin = excess / self.noise_power, math.exp(2 * math.sqrt(variance))
         return Measurement(value, value / margin, value * margin, _energy(error), self.noise_power)
-
-
-def as_vector(weights: np.ndarray) -> np.ndarray:
-    """(inputs, taps) weights in the books' order."""
-    return weights.T[::-1].ravel()
 
 
 def _energy(values: np.ndarray) -> float:

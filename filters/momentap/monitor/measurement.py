@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from momentap.monitor.books import Sums
 from momentap.monitor.modes import Modes
 from momentap.monitor.prediction import Prediction
-from momentap.monitor.review import Sums
 
 # What the model of the modes may get wrong, as a share of the correction that it makes.
 _MODEL_ERROR = 0.25
+# How much of a transient may stay in a window unnoticed.
+_LEFTOVER = 0.015
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,8 @@ def measure(window: Sums, modes: Modes, model: Prediction, momentum: float, stri
     variance = 2 * modes.total((excess * shown) ** 2 * memory) / modes.total(excess * shown) ** 2
     for squares, total in (("spread_squares", "spread"), ("error_squares", "error")):
         variance += max(window[squares] / (window[total] ** 2 or math.inf) - 1 / visits, 0.25 / visits)
-    variance += (_MODEL_ERROR * math.log(seen)) ** 2
-    margin = math.exp(min(2.1 * math.sqrt(variance), 20))
+    variance += (_MODEL_ERROR * np.log(seen)) ** 2 + _LEFTOVER**2
+    margin = np.exp(min(2.1 * np.sqrt(variance), 20))
     value = spread / weight / seen / noise
     covariance = distance / weight / covariance_seen if covariance_seen > 0.05 else None
     return Measurement(value, value / margin, value * margin, covariance, noise)

@@ -47,6 +47,10 @@ class Modes:
         """tr S/(σ² tr R)."""
         return float(self.eigenvalues @ self.noise / self.eigenvalues.sum())
 
+    @property
+    def largest(self) -> float:
+        return float(self.eigenvalues.max())
+
     @cached_property
     def typical(self) -> float:
         """The eigenvalue at which most of the excess error lies."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from momentap import theory
 from momentap.monitor.modes import Modes
-from momentap.monitor.review import Sums
+from momentap.monitor.books import Sums
 
 if TYPE_CHECKING:
     from momentap.config import Config
@@ -29,14 +29,16 @@ class Prediction:
     """Why the variances are not to be shown, as a sentence."""
 
 
-def predict(config: "Config", modes: Modes, window: Sums, step: float, adapted: float, pace: float) -> Prediction:
+def predict(
+    config: "Config", modes: Modes, window: Sums, step: float, adapted: float, pace: float, annealed: bool
+) -> Prediction:
     """`step` is the one now in force, `adapted` the samples learnt from, and `pace` the mean rate of decay."""
     rule = config.rule.dynamics()
     if rule.family is None:
         doubt = f"No formula predicts the misadjustment of the {config.rule.name} rule, so it is only measured."
         return Prediction(modes.noise, pace * modes.eigenvalues / modes.eigenvalues.mean(), doubt)
     if rule.family in ("rls", "adaptive_momentum"):
-        return _newton(config, modes, window, step, adapted, pace)
+        return _newton(config, modes, window, step, adapted, pace, annealed)
     if rule.annealed:
         return _annealed(config, modes, window, step, adapted)
     return _constant(config, modes, window, pace)
@@ -94,19 +96,15 @@ def _annealed(config: "Config", modes: Modes, window: Sums, step: float, adapted
     return Prediction(variances, effective * modes.eigenvalues, doubt)
 
 
-def _newton(config: "Config", modes: Modes, window: Sums, step: float, adapted: float, pace: float) -> Prediction:
+def _newton(
+    config: "Config", modes: Modes, window: Sums, step: float, adapted: float, pace: float, annealed: bool
+) -> Prediction:
     """Rules that divide by R: every mode has the same time constant, and the covariance is R⁻¹SR⁻¹ over a time."""
     rule, doubt = config.rule.dynamics(), None
-    if is_annealed(config, adapted):
+    if annealed:
         rate = share = 1 / adapted if rule.family == "rls" or not rule.step else step / rule.step
     else:
         rate, share = pace, pace / (2 - pace)
     if share * config.size > 0.25:
         doubt = "The rule's memory is too short for the small-step theory, so there is no prediction."
     return Prediction(share * modes.noise / modes.eigenvalues, np.full_like(modes.noise, rate), doubt)
-
-
-def is_annealed(config: "Config", adapted: float) -> bool:
-    """Whether the step is still falling. Adaptive momentum's stops once its `memory` is full."""
-    memory = getattr(config.rule, "memory", None)
-    return config.rule.dynamics().annealed and not (memory and adapted > memory)

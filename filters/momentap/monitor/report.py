@@ -70,6 +70,8 @@ class Report(_Frozen):
     """Samples in which the weight error of an average mode falls by the factor e."""
     noise_power: Figure = None
     """Power of the part of d that no weights could explain."""
+    changed_at: int | None = None
+    """The position at which the system was last seen to move."""
     window: int = 0
     """Samples that the measured figures rest on."""
     exact: bool = False
@@ -89,6 +91,9 @@ class History(_Frozen):
     reduction_db: list[Figure] = Field(default_factory=list)
     measured: list[Figure] = Field(default_factory=list)
     """Misadjustment; with true weights, the exact learning curve."""
+    low: list[Figure] = Field(default_factory=list)
+    """With `high`, about how far chance scatters each point of `measured`, at 95%."""
+    high: list[Figure] = Field(default_factory=list)
     predicted: list[Figure] = Field(default_factory=list)
 
 

@@ -7,126 +7,130 @@ window soon covers nearly all of the steady part of the stream.
 import math
 from typing import Any
 
-from momentap.monitor.books import WINDOW, WINDOWS, Books
-from momentap.monitor.spectra import colour
-
-Sums = dict[str, float]
+from momentap.engine.compile import kernel
+from momentap.monitor.books import FRAME, WINDOWS
 
 #: The oldest window is retired when it is this long, in time constants and in samples, so that figures stay current.
 _HORIZON, _HORIZON_SAMPLES = 1000, 1 << 19
-#: A change stays on show for at least this many samples, however fast the filter recovers.
-_NOTICE = 2048
+YOUNGEST = WINDOWS - 1
 
 
-def sums(books: Books) -> list[Sums]:
-    """Each window as plain numbers, the oldest first, with its `length` in time constants."""
-    names: Any = WINDOW.names
-    clock = float(books.ledger["clock"])
-    windows = [dict(zip(names, row, strict=True)) for row in books.state["windows"].tolist()]
-    for window in windows:
-        window["length"] = clock - window["born_clock"]
-    return windows
+def visits(window: Any) -> Any:
+    """How many visits of equal weight the window is worth."""
+    return window["weight"] ** 2 / window["weight_squares"]
 
 
-def begin(books: Books, stride: int) -> None:
-    """Start all windows anew, because what they hold is no longer true of the filter."""
-    ledger = books.ledger
-    ledger["began"] = ledger["next_bucket"] = ledger["next_visit"] = ledger["now"]
-    ledger["next_frame"] = min(ledger["next_frame"], ledger["now"])
-    ledger["clock"] = ledger["settled"] = ledger["turning"] = ledger["gaining"] = ledger["changed"] = 0
-    for index in range(WINDOWS):
-        books.open_window(index)
-    books.forget_shapes()
-    _schedule(books, stride, annealed=True)
-
-
-def review(books: Books, size: int, stride: int, floor: float, annealed: bool) -> None:
-    """Drop stale windows, decide whether the filter has settled, and open a window."""
-    ledger, windows = books.ledger, sums(books)
-    now, first, falling = float(ledger["now"]), 0, False
-    for index in range(WINDOWS - 1):
-        if difference := _head_differs(windows[index], windows[index + 1], size, annealed):
-            first, falling = index + 1, falling or difference > 0
-    oldest = windows[0]
-    if annealed:
-        first = sum(now - window["born"] > (now - ledger["began"]) / 2 for window in windows[:-1])
-    elif _used(oldest, now, stride) > 1:
-        first = max(first, 1)
-
-    if not ledger["settled"] and not (ledger["changed"] and (now - ledger["changed"]) * stride < _NOTICE):
-        exhausted = windows[-1]["error"] <= floor * windows[-1]["desired"]
-        ledger["settled"] = exhausted or _has_settled(windows, falling, float(ledger["clock"]), annealed)
-    if windows[-2]["frames"]:
-        ledger["colour"] = colour(books.spectra[-2])
-
-    # The second window is a fallback for the first, and the youngest two show what the filter does now.
-    kept = [i for i in range(first, WINDOWS) if i == WINDOWS - 1 or windows[i]["born"] < windows[i + 1]["born"]]
-    if len(kept) == WINDOWS:
-        heir_needed = _used(oldest, now, stride) > 0.5 > 2 * (1 - (now - windows[1]["born"]) / (now - oldest["born"]))
-        del kept[1 if heir_needed or annealed else 2]
-    kept = kept[:1] * (WINDOWS - 1 - len(kept)) + kept
-    for target, source in enumerate(kept):
-        if source != target and windows[source]["born"] != windows[target]["born"]:
-            books.copy_window(source, target)
-    books.open_window(WINDOWS - 1)
-    if windows[first]["weight"] < 0.8 * oldest["weight"] or not ledger["settled"]:
-        books.forget_shapes()
-    _schedule(books, stride, annealed)
-
-
-def seen(window: Sums) -> float:
+def seen(window: Any) -> Any:
     """The share of an average mode's variance that shows as spread: the window's own mean absorbs the rest."""
     length = max(window["length"], 1e-4)
     absorbed = 2 * (length + math.expm1(-length)) / length**2
-    return max(1 - max(absorbed, window["weight_squares"] / window["weight"] ** 2), 1e-4)
+    return max(1 - max(absorbed, 1 / visits(window)), 1e-4)
 
 
-def tracking_gain(window: Sums) -> float:
+def tracking_gain(window: Any) -> Any:
     """By how many standard errors the moving weights beat their own mean. In a steady state they lose to it."""
-    return (window["miss"] - window["error"]) / math.sqrt(window["gain_squares"] or math.inf)
+    return (window["miss"] - window["error"]) / math.sqrt(window["gain_squares"] + 1e-300)
 
 
-def _schedule(books: Books, stride: int, annealed: bool) -> None:
-    ledger = books.ledger
-    now, clock = float(ledger["now"]), float(ledger["clock"])
-    eighth = (now - ledger["began"]) // 8
-    ledger["next_review"] = now + max(256 // stride, 4, eighth if annealed else min(eighth, 32768 // stride))
-    ledger["review_clock"] = 0 if annealed else clock + min(max(1, clock / 8), 16)
+def _make_room(ledger: Any, windows: Any, means: Any, spectra: Any, first: int) -> None:
+    """Free the last place. The births of the windows that stay are kept spread out, so that each has a near heir."""
+    spare, least = first - 1, math.inf
+    for index in range(1, WINDOWS if first == 0 else 0):
+        after = windows[index + 1].born if index < YOUNGEST else ledger.now
+        gap = (after - ledger.began) / (windows[index - 1].born - ledger.began + 1)
+        gap = 0.0 if windows[index].born == windows[index - 1].born else gap
+        if gap < least:
+            spare, least = index, gap
+    for target in range(YOUNGEST):
+        source = max(target + (target >= spare or first > 0), first)
+        if source != target:
+            windows[target] = windows[source]
+            for j in range(means.shape[1]):
+                means[target, j] = means[source, j]
+            for j in range(FRAME):
+                spectra[target, 0, j], spectra[target, 1, j] = spectra[source, 0, j], spectra[source, 1, j]
 
 
-def _used(window: Sums, now: float, stride: int) -> float:
-    return min(window["length"] / _HORIZON, (now - window["born"]) * stride / _HORIZON_SAMPLES)
+def _scatter(spectra: Any) -> float:
+    """How many times more the spread scatters than with white noise, because slow modes hold more of it."""
+    mean = square = 0.0
+    for j in range(FRAME):
+        mean += spectra[0, j] * spectra[1, j]
+        square += spectra[0, j] * spectra[1, j] ** 2
+    return math.sqrt(min(max(square / mean**2, 1.0), 30.0)) if mean > 0 else 1.0
 
 
-def _head_differs(older: Sums, younger: Sums, size: int, annealed: bool) -> int:
+def _head_differs(older: Any, younger: Any, scatter: float) -> int:
     """Compare the stretch that only the older window holds with the rest: 1 if its weights strayed more, else -1."""
-    head = older["weight"] - younger["weight"]
-    if head <= 0 or younger["weight"] <= 0 or annealed:
-        return 0
-    length = older["length"] - younger["length"]
-    visits = younger["weight"] ** 2 / younger["weight_squares"]
-    variance = 2 / size * (1 / max(length, 1) + 1 / max(younger["length"], 1)) + 0.5 / visits + 0.25 / head
+    head, count = older.weight - younger.weight, visits(younger)
+    chance = 2 * scatter * (1 / max(older.length - younger.length, 1) + 1 / max(younger.length, 1))
+    variance = chance + (younger.spread_squares / (younger.spread**2 + 1e-300) - 0.5 / count) * older.weight / head
     # The more a window stands to lose, the surer the test must be.
-    bound = max(math.exp((2 + 2.5 * head / older["weight"]) * math.sqrt(variance)), 1.4)
-    expected = younger["spread"] / younger["weight"] / seen(younger)
-    expected *= max(older["weight"] * seen(older) - younger["weight"] * seen(younger), 0.0)
-    found = older["spread"] - younger["spread"]
+    bound = math.exp(min((2 + 2.5 * head / older.weight) * math.sqrt(max(variance, chance)) + 0.05, 5))
+    growth = max(older.weight * seen(older) / (younger.weight * seen(younger)) - 1, 0.0)
+    found, expected = older.spread - younger.spread, younger.spread * growth
     if found > bound * expected:
         return 1
-    loads = (older["load"] - younger["load"]) / head, younger["load"] / younger["weight"]
-    retimed = max(loads) > (1.2 + 4 / math.sqrt(min(visits, head))) * min(loads)
-    return -1 if retimed or (younger["length"] > 4 and found * bound < expected) else 0
+    # The last of a transient is in the weak modes, which add little to the error but much to the distance.
+    if 2 * head < older.weight and older.distance - younger.distance > 1.3 * bound * younger.distance * growth:
+        return 1
+    before, after = (older.load - younger.load) / head, younger.load / younger.weight
+    retimed = max(before, after) > (1.2 + 4 / math.sqrt(min(count, head))) * min(before, after)
+    return -1 if retimed or (younger.length > 4 and found * max(bound, 1.4) < expected) else 0
 
 
-def _has_settled(windows: list[Sums], falling: bool, clock: float, annealed: bool) -> bool:
-    oldest, youngest = windows[0], windows[-1]
-    if oldest["weight"] <= youngest["weight"]:
+def _has_settled(ledger: Any, windows: Any, falling: bool, annealed: bool) -> bool:
+    oldest, youngest = windows[0], windows[YOUNGEST]
+    if not oldest.weight > youngest.weight > 0:
         return False
     improving = tracking_gain(oldest) > 1
     if annealed:
-        return not improving and oldest["spread"] < 0.01 * oldest["error"]
-    if not (falling or improving):
-        return oldest["length"] >= 3
+        far = ledger.known and youngest.excess > 0.1 * youngest.true_error
+        return bool(not (improving or far) and oldest.spread < 0.01 * oldest.error)
+    # Jitter carries the weights no further than the square root of time; a steady pull carries them further.
+    reach = oldest.distance / (oldest.weight * oldest.length)
+    drifting = reach > youngest.distance / (youngest.weight * youngest.length)
+    far = ledger.known and youngest.excess / youngest.weight > 1.5 * oldest.spread / (oldest.weight * seen(oldest))
+    if not (falling or improving or drifting or far):
+        return bool(oldest.length >= 3)
     # Weights that follow a moving system also beat their mean, for ever. But the error then no longer falls.
-    level = youngest["error"] * oldest["desired"] >= oldest["error"] * youngest["desired"]
-    return level and clock > (12 if oldest["miss"] > 1.1 * oldest["error"] else 200)
+    level = youngest.error * oldest.desired >= oldest.error * youngest.desired
+    return bool(level and ledger.clock > (12 if oldest.miss > 1.1 * oldest.error else 200))
+
+
+@kernel
+def review(
+    ledgers: Any, windows: Any, means: Any, spectra: Any, traits: Any, stride: int, size: int, annealed: bool
+) -> bool:
+    """Drop stale windows, decide whether the filter has settled, and open a window.
+
+    Return whether the oldest window has lost so much that the shares of its totals must be gathered anew.
+    """
+    ledger, trait = ledgers[0], traits[0]
+    first, falling, age = 0, False, ledger.now - ledger.began
+    for index in range(YOUNGEST):
+        older, younger = windows[index], windows[index + 1]
+        if annealed:
+            first += ledger.now - older.born > age / 2
+        elif older.weight > younger.weight > 0:
+            difference = _head_differs(older, younger, _scatter(spectra[index]) / size)
+            if difference:
+                first, falling = index + 1, falling or difference > 0
+    if windows[0].length > _HORIZON and (ledger.now - windows[0].born) * stride > _HORIZON_SAMPLES:
+        first = max(first, 1)
+
+    if not ledger.settled and not (ledger.changed and age * stride < trait.notice):
+        exhausted = windows[YOUNGEST].error <= trait.floor * windows[YOUNGEST].desired
+        ledger.settled = exhausted or _has_settled(ledger, windows, falling, annealed)
+    renewed = windows[first].weight < windows[0].weight < 8 * (windows[0].weight - windows[first].weight)
+
+    _make_room(ledger, windows, means, spectra, first)
+    windows[WINDOWS] = windows[0]
+    windows[YOUNGEST] = windows[WINDOWS + 1]
+    windows[YOUNGEST].born = ledger.now
+    spectra[YOUNGEST] = 0
+
+    pause = age // (4 if ledger.settled else 8)
+    ledger.next_review = ledger.now + max(256 // stride, 4, pause if annealed else min(pause, 32768 // stride))
+    ledger.review_clock = 0 if annealed else ledger.clock + min(max(1, ledger.clock / 8), 16)
+    return bool(renewed or not ledger.settled)

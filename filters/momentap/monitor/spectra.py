@@ -16,7 +16,7 @@ TAPER = np.sin(np.pi * (np.arange(FRAME) + 0.5) / FRAME)
 TWIDDLES = fft.twiddles(FRAME, np.float32)
 # What the taper leaves of a correlation at each lag.
 _OVERLAP = np.correlate(TAPER, TAPER, "full")[FRAME - 1 :] / (TAPER @ TAPER)
-_ECHO_MEMORY = 128
+_COLOUR_MEMORY, _ECHO_MEMORY = 24, 128  # in frames
 
 
 @kernel
@@ -58,6 +58,12 @@ def add_frames(
                     share = np.float32(powers[lane + which] / (window.noise_power if which else window.input_power))
                     for i in range(FRAME):
                         spectra[row, which, i] += share * (bins[which, i] - spectra[row, which, i])
+            product = np.float32(0)
+            for i in range(FRAME):
+                product += bins[0, i] * bins[1, i]
+            weight = math.sqrt(powers[lane]) * math.sqrt(powers[lane + 1])
+            ledger.colour_weight += weight - ledger.colour_weight / _COLOUR_MEMORY
+            ledger.colour += weight / ledger.colour_weight * (max(product * FRAME, 1e-6) - ledger.colour)
             ledger.echo_frames = min(ledger.echo_frames + 1, _ECHO_MEMORY)
             share = np.float32(1 / ledger.echo_frames)
             for i in range(FRAME):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from momentap.monitor import review
 from momentap.monitor.findings import Findings
 from momentap.monitor.report import State
 
@@ -26,12 +27,11 @@ def _is_diverging(found: Findings) -> bool:
     if not found.latest_error > 4 * found.peak_desired:
         return False
     mean = found.books.means[0]
-    with np.errstate(over="ignore"):
-        return bool(np.linalg.norm(found.weights - mean) > 0.5 * np.linalg.norm(mean))
+    return bool(np.linalg.norm(found.weights - mean) > 0.5 * np.linalg.norm(mean))
 
 
 def _is_idle(found: Findings, latency: int) -> bool:
-    if not (found.input > 0 and found.desired + found.error > 0):
+    if not (found.input > 0 and found.desired > 0):
         return True
     ledger, stride = found.ledger, found.config.stride
     patience = max(512, 3 * stride, 3 * latency)
@@ -47,8 +47,13 @@ def _is_unrelated(found: Findings) -> bool:
         return False
     if not found.weights.any():
         return True
-    # In its first time constant a filter learns most of what there is; a slower one is given longer.
+    if found.error < found.desired * (0.8 if found.restless else 0.1):
+        return False
+    # e itself is no guide: a fast filter also chases coloured noise. Probes come too late for that.
     explained = max(
-        1 - min(window["miss"], window["error"]) / window["desired"], 1 - found.error / (found.desired or 1)
+        1 - min(each["miss"], each["error"]) / each["desired"] - (each is not window) * 16 / review.visits(each)
+        for each in found.windows
+        if each["desired"]
     )
-    return ledger["clock"] >= 0.5 and explained < _LEAST_EXPLAINED * min(ledger["clock"], 1)
+    # In its first time constant a filter learns most of what there is; a slower one is given longer.
+    return bool(ledger["clock"] >= 0.5 and explained < _LEAST_EXPLAINED * min(ledger["clock"], 1))

@@ -1,0 +1,43 @@
+"""The report of one moment."""
+
+from typing import TYPE_CHECKING
+
+from momentap.monitor.advice import advise
+from momentap.monitor.findings import Findings
+from momentap.monitor.report import Comparison, Covariance, Misadjustment, Report
+from momentap.monitor.verdict import verdict
+
+if TYPE_CHECKING:
+    from momentap.conditioning.timing import TimingWatch
+
+
+def summary(found: Findings, position: int, latency: int, timing: "TimingWatch | None") -> Report:
+    state, stride = verdict(found, latency), found.config.stride
+    gap, step = 1 - found.rule.momentum, found.effective_step
+    measured = None if state == "diverging" else found.measured
+    predicted, expected = (state != "diverging" and found.predicted) or (None, None)
+    covariance = measured and measured.covariance
+    return Report(
+        position=position,
+        state=state,
+        advice=advise(found, state, timing),
+        misadjustment=Misadjustment(
+            measured=measured and measured.misadjustment,
+            low=measured and measured.low,
+            high=measured and measured.high,
+            predicted=predicted,
+        ),
+        covariance=Covariance(
+            measured=covariance,
+            predicted=expected,
+            normalised=Comparison(measured=covariance and covariance / gap, predicted=expected and expected / gap),
+        ),
+        c=step and step / gap,
+        effective_step=step,
+        reduction_db=found.reduction_db,
+        time_constant=1 / found.pace if found.pace else None,
+        noise_power=found.noise_power or None,
+        changed_at=int(found.ledger["last_change"]) * stride or None,
+        window=int(found.window["weight"]) * stride,
+        exact=found.known,
+    )
