@@ -18,9 +18,22 @@ if TYPE_CHECKING:
     from momentap.monitor import Details as Details
     from momentap.monitor import Report as Report
     from momentap.rules.adaptive_momentum import AdaptiveMomentum as AdaptiveMomentum
+    from momentap.rules.affine_projection import AffineProjection as AffineProjection
+    from momentap.rules.block_lms import BlockLMS as BlockLMS
+    from momentap.rules.gngd import GNGD as GNGD
+    from momentap.rules.huber import Huber as Huber
+    from momentap.rules.ipnlms import IPNLMS as IPNLMS
+    from momentap.rules.kalman import Kalman as Kalman
+    from momentap.rules.lmf import LMF as LMF
     from momentap.rules.lms import LMS as LMS
     from momentap.rules.momentum import Momentum as Momentum
+    from momentap.rules.nesterov import Nesterov as Nesterov
     from momentap.rules.nlms import NLMS as NLMS
+    from momentap.rules.pbfdaf import PBFDAF as PBFDAF
+    from momentap.rules.rls import RLS as RLS
+    from momentap.rules.sign_data import SignData as SignData
+    from momentap.rules.sign_error import SignError as SignError
+    from momentap.rules.sign_sign import SignSign as SignSign
 
 __all__ = ["DivergenceError", "InputError", "MomentapError"]
 __version__ = "0.1.0"

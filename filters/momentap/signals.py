@@ -1,5 +1,6 @@
 """Checking the samples that a caller gives."""
 
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
     from momentap.config import Config
 
 
+@cache
 def sample_limit(dtype: Any) -> float:
     """The largest sample accepted. It leaves room to square and sum samples without overflow."""
     return 1e12 if np.dtype(dtype).char in "fF" else 1e50
@@ -36,7 +38,7 @@ def arrange(config: "Config", x: Any, d: Any) -> tuple[np.ndarray, np.ndarray, t
     rows, columns = _columns("x", x, config.inputs, "inputs"), _columns("d", d, config.outputs, "outputs")
     if len(rows) != len(columns):
         raise InputError(f"x and d differ in length: x has {len(rows)} samples and d has {len(columns)}")
-    return rows, columns, d.shape if d.size else (0, config.outputs)[: 1 + (config.outputs > 1)]
+    return rows, columns, d.shape if d.size or config.outputs == 1 else columns.shape
 
 
 def check_values(config: "Config", x: np.ndarray, d: np.ndarray) -> None:

@@ -63,7 +63,7 @@ class Tape(Stateful):
         """The row of `marks` for the stride that holds this index."""
         return (index - self.lead) // self.stride
 
-    def write(self, x: np.ndarray, d: np.ndarray, stop: int) -> bool:
+    def write(self, x: np.ndarray, d: np.ndarray | float, stop: int) -> bool:
         """Put samples between the cursor and `stop`, without moving it. Return whether all are usable."""
         start = self.cursor
         (self.first_input if x.ndim == 1 else self.frames)[start:stop] = x

@@ -86,7 +86,7 @@ def driver(dtype: np.dtype) -> Callable[[int, int, int, int], int]:
 def power(value: Any) -> float:
     """|value|², in double precision."""
     real, imag = np.float64(value.real), np.float64(value.imag)
-    return real * real + imag * imag
+    return real * real + imag * imag if imag else real * real
 
 
 def _measure(plan: Any, guard: Any, newest: int, dtype: Any) -> None:

@@ -100,7 +100,7 @@ def update(
     table: Memory,
     column: Any,
 ) -> None:
-    """For one column: end the inverse FFT, set new = decay·old + carry·m + its first half, and start the FFT of that."""
+    """For a column: end the inverse FFT, set new = decay·old + carry·m + its first half, and start their FFT."""
     lanes, places, twists = work.lanes(GROUP_BYTES), _places(work, column, 1, SIDE), _column(table + _TWISTS, column)
     changes = fft.turned_dft(_take(places), _column(table + _TWIDDLES, column), 1)
     olds, ms, news = (_places(group, column, 1, SIDE, vectors=1) for group in (old, m, new))
