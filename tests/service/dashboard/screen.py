@@ -34,7 +34,7 @@ def field(place, label):
 
 
 def expect_position(page, samples):
-    expect(page.locator(".facts")).to_contain_text(f" {samples:,} samples")
+    expect(page.locator(".facts")).to_contain_text(f"· {samples:,} samples")
 
 
 def chart(page, title):

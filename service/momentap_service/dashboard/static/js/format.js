@@ -28,10 +28,9 @@ const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSig
 
 export const compact = (value) => (Math.abs(value) >= 1000 ? COMPACT.format(value) : number(value));
 
-/** A span of samples, as a time if the rate is known. */
+/** A span of samples, as a time. */
 export function duration(samples, rate) {
   if (samples == null) return NONE;
-  if (!rate) return `${compact(samples)} sample${samples === 1 ? "" : "s"}`;
   const seconds = samples / rate;
   return seconds && Math.abs(seconds) < 1 ? `${number(seconds * 1000)} ms` : `${number(seconds)} s`;
 }

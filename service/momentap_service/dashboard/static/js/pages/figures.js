@@ -1,7 +1,7 @@
 // A report's verdict, advice and figures.
 
 import { h } from "../dom.js";
-import { decibels, duration, figure, interval, ratio } from "../format.js";
+import { decibels, duration, figure, interval, number, ratio } from "../format.js";
 import { badge, meaning } from "../verdict.js";
 
 export function verdict({ state, advice }, { monitor }) {
@@ -19,14 +19,16 @@ export function verdict({ state, advice }, { monitor }) {
 export function tiles(report, { rate }) {
   const { misadjustment, covariance, c, delay, drift_ppm: drift } = report;
   const hasMomentum = c != null && c !== report.effective_step;
+  const span = (label, samples, note) =>
+    rate ? tile(label, duration(samples, rate), note) : tile(label, number(samples), `samples, ${note}`);
   return [
     tile("Misadjustment", figure(misadjustment.measured), `95%: ${interval(misadjustment)}`),
     tile("Predicted", figure(misadjustment.predicted), `measured is ${ratio(misadjustment)}`),
     tile("Reduction", decibels(report.reduction_db), "power of d over e"),
     tile("Covariance", figure(covariance.measured), `predicted ${figure(covariance.predicted)}`),
     tile("Effective step", figure(report.effective_step), hasMomentum ? `c = ${figure(c)}` : "μ/(1−γ)"),
-    tile("Time constant", duration(report.time_constant, rate), "of an average mode"),
-    delay != null && tile("Delay", duration(delay, rate), drift ? `drift ${figure(drift)} ppm` : "no clock drift"),
+    span("Time constant", report.time_constant, "average mode"),
+    delay != null && span("Delay", delay, drift ? `drift ${figure(drift)} ppm` : "no clock drift"),
   ];
 }
 

@@ -1,7 +1,7 @@
 // Identifying the path from the visitor's loudspeaker to their microphone, with a filter in the service.
 
 import { connect } from "../../momentap.js";
-import { serviceUrl } from "../api.js";
+import { call, filterPath, serviceUrl } from "../api.js";
 import { microphones, openDuplex, whenAborted } from "../audio/duplex.js";
 import { Meter } from "../audio/meter.js";
 import { alertBox, button, fill, h, select } from "../dom.js";
@@ -36,12 +36,15 @@ export function microphonePage({ catalogue, mark, signal }) {
         fail(new Error("The microphone was disconnected.")),
       );
       listMicrophones();
-      fill(status, "Preparing the filter…");
+      fill(status, "Preparing the filter, which is slow only the first time…");
       const [name, { rate }] = [newName(), opened];
       const config = { taps: Math.round((rate * length.value) / 1000), rate, align: true, dtype: "float32" };
+      // Not left to `connect`, which would not wait as long as a first compilation can take.
+      await call("PUT", filterPath(name), { body: config });
+      own.signal.throwIfAborted();
       const onstatus = (state) =>
         own === session && fill(status, state === "connected" ? "Listening." : "Reconnecting…");
-      const filter = await connect(serviceUrl, name, { config, token: savedToken(), onstatus });
+      const filter = await connect(serviceUrl, name, { token: savedToken(), onstatus });
       whenAborted(own.signal, () => filter.close().catch((error) => fill(alert, alert.textContent || error.message)));
       if (own.signal.aborted) return;
       stream(opened, filter, fail);
