@@ -3,6 +3,7 @@
 from momentap import wire
 from momentap.config import Config
 from momentap.wire import ServiceError
+from momentap_service import long_json
 from momentap_service.settings import Limits
 
 JSON_BYTES_A_VALUE = 8
@@ -51,7 +52,7 @@ def check_json(text: bytes, limits: Limits) -> None:
     """Short text such as `0,0,0` swells when parsed, so it is charged as the binary frame would be."""
     if 2 * len(text) * JSON_BYTES_A_VALUE <= limits.max_message_bytes:
         return
-    values = text.count(b",") + text.count(b"[") + text.count(b"{")
+    values = long_json.count(text, b",[{")
     if values * JSON_BYTES_A_VALUE > limits.max_message_bytes:
         what = f"about {values:,} JSON values count as {values * JSON_BYTES_A_VALUE:,} bytes"
         raise refusal("too_large", what, "max_message_bytes", limits)

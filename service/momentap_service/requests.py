@@ -5,7 +5,7 @@ from typing import Any
 from momentap import wire
 from momentap.config import Config
 from momentap.errors import InputError
-from momentap_service import limits
+from momentap_service import limits, long_json
 from momentap_service.schemas import Samples
 from momentap_service.settings import Limits
 from momentap_service.slot import Slot
@@ -26,7 +26,7 @@ def light_samples(config: Config) -> int:
 
 def parse_json(text: bytes, settings: Limits) -> dict[str, Any]:
     limits.check_json(text, settings)
-    return wire.decode(text)
+    return long_json.decode(text)
 
 
 def signals(samples: Samples, config: Config) -> tuple[Array | None, Array]:
@@ -41,7 +41,7 @@ def signals(samples: Samples, config: Config) -> tuple[Array | None, Array]:
 
 
 def answer(y: Array, e: Array, output: wire.Output) -> dict[str, Any]:
-    return {"y": wire.to_json(y), "e": wire.to_json(e)} if output == "ye" else {"e": wire.to_json(e)}
+    return {"y": long_json.to_json(y), "e": long_json.to_json(e)} if output == "ye" else {"e": long_json.to_json(e)}
 
 
 async def retune(slot: Slot, message: dict[str, Any], settings: Limits) -> int:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
+from momentap.filter import Filter
 from momentap.wire import ServiceError, to_problem
 from momentap_service.storage import Storage
 from momentap_service.stores.base import Row, Write
@@ -105,7 +106,7 @@ class Slot:
 
     # Changes that are durable before their answer. The caller holds the lock.
 
-    async def change(self, edit: Callable[[Timeline], T], light: bool = False) -> T:
+    async def change(self, edit: Callable[[Timeline], T]) -> T:
         """Make `edit` on a draft and store it. If either fails, the filter is as it was."""
         timeline = self.timeline
 
@@ -113,7 +114,23 @@ class Slot:
             draft = timeline.draft()
             return draft, edit(draft)
 
-        return await self.replace(build, light and self.light)
+        return await self.replace(build)
+
+    async def advance(self, process: Callable[[Timeline], T], light: bool) -> T:
+        """As `change`, for samples. The draft shares the filter, since a snapshot is a cheaper way back than a copy."""
+        timeline, position, before = self.timeline, self.timeline.filter.position, b""
+
+        def build() -> tuple[Timeline, T]:
+            nonlocal before
+            before, draft = timeline.filter.snapshot(), timeline.draft(share=True)
+            return draft, process(draft)
+
+        try:
+            return await self.replace(build, light and self.light)
+        except BaseException:
+            if timeline.filter.position != position:
+                timeline.filter = await run(lambda: Filter.restore(before))
+            raise
 
     async def replace(self, build: Callable[[], tuple[Timeline, T]], light: bool = False) -> T:
         def prepare() -> tuple[Timeline, T, Checkpoint]:

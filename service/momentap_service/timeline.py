@@ -86,9 +86,9 @@ class Timeline:
             applied=len(meta.retunes),
         )
 
-    def draft(self) -> Self:
+    def draft(self, share: bool = False) -> Self:
         """A copy to change, which takes this one's place once it is durable."""
-        return replace(self, filter=self.filter.copy(), version=self.version + 1)
+        return replace(self, filter=self.filter if share else self.filter.copy(), version=self.version + 1)
 
     def settled(self) -> Filter:
         """A copy of the filter as everyone but a replaying client should see it: with every retune."""

@@ -5,6 +5,7 @@ from websockets.exceptions import ConnectionClosed
 
 import momentap as mt
 from momentap_service.limits import footprint
+from momentap_service.transport.http import MAX_HEAD_BYTES
 from tests.servers import wait_for
 from tests.service.talk import LMS, Talk, code, expected, frames, refusal, signals
 
@@ -62,6 +63,9 @@ def test_memory_is_found_by_letting_idle_filters_go(serve):
         assert code(server.http.post("/v1/filters/d/process", content=bytes(1 << 20))) == (429, "memory_full")
         assert server.http.get("/v1/filters/c").status_code == 200
     assert refusal(server, "c") is None
+    with Talk(server, "a") as talk:
+        assert talk.ask(bytes(1 << 17)) == talk.ask(bytes(1 << 17)) == bytes(1 << 17)
+        assert talk.ask(bytes(1 << 20))["code"] == "memory_full"
 
 
 def test_an_idle_filter_leaves_memory_and_comes_back(serve):
@@ -75,8 +79,20 @@ def test_an_idle_filter_leaves_memory_and_comes_back(serve):
     assert (output, gauge(server, "momentap_memory_bytes")) == (expected(x, d), 0)
 
 
-def test_a_body_that_stops_arriving_is_given_up(serve):
-    server = serve(client_timeout_seconds=0.2)
+def exchange(server, request):
+    """All that the server sends for these bytes, until it closes."""
     with socket.create_connection(("127.0.0.1", server.port), timeout=30) as client:
-        client.sendall(b"PUT /v1/filters/a HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{")
-        assert client.recv(12) == b"HTTP/1.1 408"
+        client.sendall(request)
+        return client.makefile("rb").read()
+
+
+def test_a_request_that_stops_arriving_is_given_up(serve):
+    server, head = serve(client_timeout_seconds=0.2), b"PUT /v1/filters/a HTTP/1.1\r\nHost: localhost\r\n"
+    assert exchange(server, head + b"Connection: close\r\nContent-Length: 9\r\n\r\n{").startswith(b"HTTP/1.1 408")
+    assert exchange(server, head) == b""
+
+
+def test_headers_and_pipelines_have_limits(shared_server):
+    head = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n"
+    assert b'"code":"too_large"' in exchange(shared_server, (head + b"Cookie: ").ljust(MAX_HEAD_BYTES + 1, b"a"))
+    assert b'"code":"bad_request"' in exchange(shared_server, (head + b"\r\n") * 300)

@@ -1,8 +1,13 @@
+import itertools
+import time
+
 import numpy as np
 import pytest
 from websockets.exceptions import ConnectionClosed
+from websockets.frames import Frame, Opcode
 
 import momentap as mt
+from benchmarks.load import packet
 from tests.service.talk import LMS, Talk, code, expected, frames, refusal, signals
 
 
@@ -36,6 +41,32 @@ def test_a_pipeline_of_mixed_sizes_is_answered_in_order(talk):
     for piece in pieces:
         talk.send(piece.tobytes())
     assert b"".join(talk.answer() for _ in pieces) == expected(x, d)
+
+
+def test_frames_are_found_however_their_bytes_arrive(server, name):
+    x, d = signals(24_000)
+    pieces = np.split(np.column_stack([x, d]), np.cumsum([0, 7, 8, 4095, 4096, 4097, 1, 9001, 100]))
+    messages = [packet(piece.tobytes()) + Frame(Opcode.PING, b"?").serialize(mask=True) for piece in pieces]
+    with Talk(server, name) as talk:
+        for message in messages:
+            cuts = [0, *range(1, 19), *range(19, len(message), 30_001), len(message)]
+            for start, stop in itertools.pairwise(cuts):
+                talk.socket.socket.sendall(message[start:stop])
+                time.sleep(0.0005)
+        assert b"".join(talk.answer() for _ in pieces) == expected(x, d)
+
+
+@pytest.mark.parametrize("frame", [b"\x82\x00", b"\xc2\x80mask", b"\x80\x80mask", b"\x02\x80mask\x82\x80mask"])
+def test_a_frame_that_breaks_the_websocket_rules_closes_the_stream(talk, frame):
+    talk.socket.socket.sendall(frame)
+    with pytest.raises(ConnectionClosed, match="1002"):
+        talk.answer()
+
+
+def test_long_json_equals_the_library(talk):
+    x, d = signals(40_000)
+    result = talk.ask({"type": "process", "x": x.tolist(), "d": d.tolist()})
+    assert np.column_stack([result["y"], result["e"]]).tobytes() == expected(x, d)
 
 
 def test_s16_counts_its_clips(server, name):

@@ -30,6 +30,8 @@ def from_json(value: Any, name: str) -> NDArray[Any]:
 
 
 def _real(value: Any, name: str) -> NDArray[np.float64]:
+    if isinstance(value, np.ndarray):
+        return value
     rows = value if isinstance(value, list) else [value]
     # NumPy would take true for 1 and "2" for 2, so the types are checked first.
     kinds = set(map(type, rows))

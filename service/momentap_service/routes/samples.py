@@ -69,7 +69,7 @@ async def process(
             return json_response(requests.answer(y, e, query.output) | facts)
 
         light = len(content) <= 4 * min(requests.light_samples(config), 2048)
-        response = await slot.change(answer_frame if is_frame else answer_json, light)
+        response = await slot.advance(answer_frame if is_frame else answer_json, light)
         service.metrics.frames += 1
         service.metrics.samples += slot.timeline.filter.position - before
         service.metrics.clipped += layout.clipped

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from momentap import snapshot, wire
 from momentap.config import Config
 from momentap.filter import Filter
-from momentap_service import limits, requests
+from momentap_service import limits, long_json, requests
 from momentap_service.routes.exchange import (
     BINARY,
     BINARY_CONTENT,
@@ -116,7 +116,7 @@ async def reset(name: Name, query: Annotated[RestartQuery, Query()], request: Re
 
 
 def _weights(weights: Array | None, filter: Filter) -> Response:
-    shown = None if weights is None else wire.to_json(weights)
+    shown = None if weights is None else long_json.to_json(weights)
     return json_response({"weights": shown, "position": filter.position})
 
 

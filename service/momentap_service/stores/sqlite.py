@@ -11,7 +11,9 @@ from momentap_service.stores.base import FORMAT, Row, Store, StoreError, Write
 _APPLICATION_ID = int.from_bytes(b"mtap")
 
 # `meta` comes before the large columns, so that a listing does not walk their overflow pages.
+# Long pages halve the work of writing a snapshot.
 _SCHEMA = f"""
+PRAGMA page_size = 16384;
 BEGIN;
 CREATE TABLE filters (name TEXT PRIMARY KEY, meta BLOB NOT NULL, snapshot BLOB NOT NULL, base BLOB NOT NULL);
 CREATE TABLE probe (filler BLOB);

@@ -14,15 +14,15 @@ The handshake is uvicorn's. Control frames, fragments and faults are websockets'
 import asyncio
 from collections.abc import Awaitable, Callable
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
-from websockets.frames import CloseCode, Frame, apply_mask  # type: ignore[attr-defined]
+from websockets.frames import CloseCode, Frame
 from websockets.http11 import Request
 from websockets.protocol import State
 
 from momentap_service.transport import framing
-from momentap_service.transport.framing import BINARY, CONTROL, MASK_BYTES, TEXT
+from momentap_service.transport.framing import BINARY, CONTROL, TEXT
 
 EXTENSION = "momentap.connection"
 """Where a handler finds its Connection, in the ASGI scope's extensions."""
@@ -48,6 +48,7 @@ class Connection(WebSocketsSansIOProtocol):
         self.ended = False
         """No more input will be parsed."""
         self._unread = bytearray()
+        self._long: framing.LongFrame | None = None
         self._message: Message | None = None
         self._waiter: asyncio.Future[None] | None = None
         self._next_turn: asyncio.Handle | None = None
@@ -128,41 +129,66 @@ class Connection(WebSocketsSansIOProtocol):
         self._advance()
 
     def _advance(self) -> None:
-        """Take whole frames for one turn, and go on reading unless one has to wait."""
-        unread, turn_ends, waits = self._unread, monotonic() + TURN_SECONDS, False
-        while unread:
-            start, stop = framing.locate(unread)
-            size = stop - start + (self.conn.current_size or 0) * (not unread[0] & CONTROL)
-            if size > self.config.ws_max_size and start <= len(unread):
-                start, stop = 0, len(unread)  # The header is enough for the general parser to refuse it.
-            elif size > self._allowed and start <= len(unread):
-                self._wanted, waits = size, not self.close_sent
-                self._wake() if waits else self._stop_parsing()
+        """Take frames for one turn, and go on reading unless one has to wait."""
+        turn_ends, waits = monotonic() + TURN_SECONDS, False
+        while self._unread or self._long:
+            before = len(self._unread)
+            waits = self._continue_long(self._long) if self._long else self._take_a_frame()
+            if waits or len(self._unread) == before:
                 break
-            if stop > len(unread):
-                break
-            welcome = self.writable.is_set() and (self._waiter or unread[0] & CONTROL)
-            if waits := not (welcome or self.close_sent):
-                break
-            self._take(start, stop)
-            if waits := bool(unread) and monotonic() > turn_ends:
-                self._heard = True
+            if self._long or (self._unread and monotonic() > turn_ends):
+                self._heard = waits = True
                 self._queue_a_turn()
                 break
         if waits != self.read_paused and not self.transport.is_closing():
             self.read_paused = waits
             self.transport.pause_reading() if waits else self.transport.resume_reading()
 
-    def _take(self, start: int, stop: int) -> None:
-        unread, kind = self._unread, self._unread[0]
-        if start and kind in (BINARY, TEXT) and not self.frames:
-            data = apply_mask(memoryview(unread)[start:stop], unread[start - MASK_BYTES : start])
-            del unread[:stop]
-            self._deliver(data, kind == TEXT)
+    def _take_a_frame(self) -> bool:
+        """Take the first frame if it is all there. True means that it has to wait, as it does below."""
+        unread = self._unread
+        start, stop = framing.locate(unread)
+        if start > len(unread):
+            return False
+        kind, size = unread[0], stop - start
+        is_message = start and kind in (BINARY, TEXT) and not self.frames
+        if self.frames and not kind & CONTROL:
+            size += self.conn.current_size or 0
+        if size > self.config.ws_max_size:
+            is_message, stop = False, len(unread)  # The header is enough for the general parser to refuse it.
+        elif size > self._allowed:
+            return self._ask_for_room(size)
+        elif is_message and size > SHORT_BYTES:
+            self._long = framing.LongFrame(unread, start, stop)
+            return False
+        if stop > len(unread):
+            return False
+        if not (self.close_sent or (self.writable.is_set() and (self._waiter or kind & CONTROL))):
+            return True
+        if is_message:
+            self._deliver(framing.take(unread, start, stop), kind == TEXT)
         else:
-            frame = unread[:stop]
+            frame = bytes(unread[:stop])
             del unread[:stop]
-            super().data_received(frame)  # type: ignore[arg-type]
+            super().data_received(frame)
+        return False
+
+    def _continue_long(self, frame: framing.LongFrame) -> bool:
+        if frame.size > self._allowed:
+            return self._ask_for_room(frame.size)
+        if not frame.fill(self._unread):
+            return False
+        if not (self.close_sent or (self.writable.is_set() and self._waiter)):
+            return True
+        self._long = None
+        self._deliver(cast(bytes, frame.payload), frame.is_text)
+        self._queue_a_turn()
+        return True
+
+    def _ask_for_room(self, size: int) -> bool:
+        self._wanted = size
+        self._stop_parsing() if self.close_sent else self._wake()
+        return not self.close_sent
 
     def _deliver(self, data: bytes, is_text: bool) -> None:
         if not (self.close_sent or (self.answer_at_once and self.answer_at_once(data, is_text))):
@@ -202,6 +228,7 @@ class Connection(WebSocketsSansIOProtocol):
     def _end(self) -> None:
         self.ended = True
         self._unread.clear()
+        self._long = None
         self._wake()
 
     def _wake(self) -> None:
