@@ -73,7 +73,7 @@ def test_charts_show_the_filters_own_figures(page, server):
     create(server, "hall")
     feed(server, "hall", 32_768)
     local = mt.Filter.restore(server.http.get("/v1/filters/hall/snapshot").content)
-    report, details = local.report(), local.details()
+    details = local.details()
     page.goto(server.url)
 
     assert readings(page, "Impulse response", "Home", "ArrowRight") == {"weight": [shown(local.weights[1])]}
@@ -87,7 +87,7 @@ def test_charts_show_the_filters_own_figures(page, server):
     assert readings(page, "Misadjustment", "End") == {
         "measured": [shown(details.history.measured[-1])],
         "predicted": [shown(details.history.predicted[-1])],
-        "95% interval": [shown(report.misadjustment.low), shown(report.misadjustment.high)],
+        "95% interval": [shown(details.history.low[-1]), shown(details.history.high[-1])],
     }
 
     # The history's points are merged meanwhile, and are far longer than the second stretch.

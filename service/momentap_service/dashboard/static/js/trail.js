@@ -2,7 +2,7 @@
 
 const MOST_POINTS = 150;
 
-/** The trail of the look `last`, with a point for the look `now`. A point has the fields of a history, and the interval. */
+/** The trail of the look `last`, with a point for the look `now`. */
 export function extendTrail(last, now) {
   if (!last?.details || !now.details || last.info.epoch !== now.info.epoch || last.output !== now.output) return [];
   const [before, after] = [last.details.history, now.details.history];

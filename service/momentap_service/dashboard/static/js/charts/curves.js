@@ -29,7 +29,7 @@ function overTime(views, linesOf) {
   const monitored = views.filter((view) => view.details);
   return {
     unit: rate ? "seconds" : "samples",
-    lines: monitored.flatMap((view) => linesOf(view, styler(views, view), at(view.history.position), at)),
+    lines: monitored.flatMap((view) => linesOf(view, styler(views, view), at(view.history.position))),
     empty: !monitored.length
       ? MONITOR_OFF
       : monitored.some(hasRun)
@@ -50,19 +50,11 @@ export const CURVES = [
     log: true,
     format: number,
     draw: (views) =>
-      overTime(views, ({ history, report }, style, x, at) => {
-        // The whole run has an interval only for its present window.
-        const { low, high } = report.misadjustment;
-        const span = at([Math.max(report.position - report.window, 0), report.position]);
-        const band = history.low
-          ? { x, y: history.low, high: history.high }
-          : { x: span, y: [low, low], high: [high, high] };
-        return [
-          { x, y: history.measured, ...style("measured", "series-0") },
-          { x, y: history.predicted, ...style("predicted", "series-1", true) },
-          { ...band, ...style("95% interval", "series-0") },
-        ];
-      }),
+      overTime(views, ({ history }, style, x) => [
+        { x, y: history.measured, ...style("measured", "series-0") },
+        { x, y: history.predicted, ...style("predicted", "series-1", true) },
+        { x, y: history.low, high: history.high, ...style("95% interval", "series-0") },
+      ]),
   },
   {
     title: "Error power",
