@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from momentap import theory
 from momentap.theory.arrays import Array
 
@@ -23,7 +25,9 @@ def errors_by_taps(x: Array, d: Array) -> dict[int, float]:
 
     Lengths double up to the most that the recording supports; the gap below the chosen one is then narrowed.
     """
-    longest = most_taps(*x.shape)
+    # The first samples only fill the delay line, and must not use up the event in a step or an impulse test.
+    energy = np.cumsum(np.sum(np.abs(x) ** 2, axis=1))
+    longest = max(min(most_taps(*x.shape), int(np.searchsorted(energy, energy[-1] / 2))), 1)
     power = float((abs(d[longest - 1 :]) ** 2).mean())
 
     def error(taps: int) -> float:

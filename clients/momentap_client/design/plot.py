@@ -36,13 +36,15 @@ def _mark(axes: Axes, x: float, y: float) -> None:
 
 def _trade_off(axes: Axes, study: Study) -> None:
     chosen = study.choice.setting
-    goals = np.geomspace(min(chosen.misadjustment / 4, 0.005), max(chosen.misadjustment, 0.5), 14)
+    goals = np.geomspace(min(chosen.misadjustment / 12, 0.005), max(chosen.misadjustment, 0.5), 14)
     for c in _critical_c(study) * np.array([0, 0.3, 1, 4]):
         settings = [theory.setting_for(study.problem.modes, goal, c, study.choice.ceiling) for goal in goals]
         points = [(setting.misadjustment, setting.convergence_time) for setting in settings]
         axes.loglog(*zip(*points, strict=True), label=f"c = {c:.2g}" if c else "no momentum")
     _mark(axes, chosen.misadjustment, chosen.convergence_time)
     axes.set(title="Speed against accuracy", xlabel="misadjustment", ylabel=_TIME)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("")
 
 
 def _over_c(axes: Axes, study: Study) -> None:
@@ -80,3 +82,4 @@ def _learning(axes: Axes, study: Study) -> None:
         draw(np.add.reduceat(np.abs(signal[:end]) ** 2, edges[:-1]), label, colour)
     draw(problem.error_energies(edges, setting), "e, predicted", COLOURS[1])
     axes.set(title="On this recording", xlabel="samples", ylabel="power (dB)")
+    axes.locator_params("x", nbins=5)

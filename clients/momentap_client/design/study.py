@@ -17,6 +17,7 @@ from momentap_client.files.pair import Pair
 from momentap_client.files.planning import plan_new
 
 _CLEARLY_DB = 1.5
+_GOOD_DB = 20  # Below this, the best fixed filter may itself be held back by drift or a moving system.
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def study(pair: Pair, taps: int | None = None, misadjustment: float | None = Non
 def _rival(pair: Pair, excerpt: Excerpt, problem: Problem, choice: Choice) -> Trial | None:
     """The filter that tunes itself, if it does clearly better than the best fixed step."""
     reached = choice.trial.reduction_db
-    if choice.ceiling == math.inf and abs(reached - problem.best_db) < _CLEARLY_DB:
+    if choice.ceiling == math.inf and reached > _GOOD_DB and abs(reached - problem.best_db) < _CLEARLY_DB:
         return None
     plan = plan_new(pair, {}, None)
     config = {name: value for name, value in plan.settings.items() if name != "outputs" and value is not None}
@@ -83,15 +84,17 @@ def _notes_on_signals(pair: Pair, excerpt: Excerpt, problem: Problem, choice: Ch
     if problem.offset is not None:
         yield "The signals have offsets. The step is for a filter that removes them, and reductions leave them out."
     if problem.delay < 0:
-        yield f"The reference is late: take x {-problem.delay:,} samples early, or no filter can work."
+        yield f"x comes after its effect on d. Unless the two are swapped, take x {-problem.delay:,} samples early."
     elif problem.delay:
         remedy = "delay x by as much" if choice.trial.shift else "alignment removes that"
         yield f"d lags x by {problem.delay:,} samples or a little more: {remedy}."
     enough = length.enough_taps(problem.errors)
-    if problem.taps < enough:
+    if min(problem.errors.values()) > 0.99:
+        yield "x explains less than 1% of d."
+    elif problem.taps < enough:
         yield f"The response is longer than the filter: it calls for {enough:,} taps."
     elif enough == max(problem.errors):
-        yield f"The response may be longer still: {enough:,} taps are the most that could be tried."
+        yield "The response may be longer still: no longer filter could be tried."
 
 
 def _notes_on_step(problem: Problem, choice: Choice) -> Iterator[str]:

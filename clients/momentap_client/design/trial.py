@@ -49,4 +49,5 @@ def measured_misadjustment(problem: Problem, setting: theory.Setting, trial: Tri
     if staged or left > 1.25 * setting.misadjustment * noise_power or problem.optimum.noise_power < noise_power:
         return None
     with np.errstate(over="ignore"):
-        return float(np.mean(np.abs((trial.e - problem.optimum.noise)[problem.half :]) ** 2)) / noise_power
+        excess = np.sum(np.abs((trial.e - problem.optimum.noise)[problem.half :]) ** 2)
+    return float(excess / (max(problem.clock[-1] - problem.clock[problem.half], 1) * noise_power))

@@ -24,3 +24,9 @@ def test_a_late_reflection_is_not_missed():
 def test_a_response_under_loud_noise_is_not_cut_short():
     x, noise = np.random.default_rng(0).standard_normal((2, 40_000))
     assert chosen(x, np.convolve(x, np.ones(8))[: len(x)] + 15 * noise) == 8
+
+
+def test_an_early_burst_before_silence_is_enough():
+    x, _, h = system(8000, 20)
+    x[:100], x[400:] = 0, 0
+    assert 20 <= chosen(x, np.convolve(x, h)[: len(x)]) <= 22
