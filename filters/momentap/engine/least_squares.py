@@ -1,13 +1,13 @@
 """The engine of recursive least squares.
 
-P is kept in double precision, a column to a row of memory. Its update is arranged to round the same way on both
-sides of the diagonal, because any difference between them grows by 1/λ a sample until it ruins the weights.
+P is kept in double precision, a column to a row of memory. Twice in each memory it is tidied: made
+Hermitian again, since any asymmetry grows by 1/λ a sample until it ruins the weights, and brought under a ceiling,
+since it grows as fast in every direction that x does not excite.
 
 A guarded filter is a Kalman filter for constant weights: P is their covariance, and a sample counts by the
 inverse of the recent power of e. Its start, and its ceiling, follow from the power of d over that of each input.
 """
 
-import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _SUMS = np.dtype(
     [
         ("age", np.float64),  # samples since the start; 0 makes the next one start over
-        ("growth", np.float64),  # memories that have passed since P was last bounded
+        ("growth", np.float64),  # memories that have passed since P was last tidied
         ("noise", np.float64),  # recent power of e
         ("desired", np.float64),  # Σ|d|² and Σ1, weighted like each input's Σ|x|²
         ("count", np.float64),
@@ -57,7 +57,7 @@ class LeastSquaresEngine(StepwiseEngine):
     @staticmethod
     def learner(update: Callable[..., Any], dtype: np.dtype) -> Learner:
         wide = np.promote_types(dtype, np.float64)
-        is_complex, itemsize = dtype.kind == "c", wide.itemsize
+        itemsize = wide.itemsize
 
         def learn(plan: Any, p: Any, guard: Any, w: Any, u: Any, d: Any, e: Any, energy: float, adapt: int) -> Any:
             if not adapt or (guard.on and energy <= guard.tiny):
@@ -74,14 +74,15 @@ class LeastSquaresEngine(StepwiseEngine):
                 forgetting, noise = _choose(plan, p, guard, sums, matrix, inputs, width, u, d, e, energy)
             else:
                 forgetting, noise = p.forgetting, 1.0
-                sums.growth += 1 - forgetting
+                sums.growth += max(1 - forgetting, 1e-4)
                 _follow_powers(plan, p, inputs, u)
 
             if sums.growth > 0.5:
                 sums.growth = 0
                 if guard.on:
-                    _lower_ceilings(plan, w, inputs)
-                _bound(plan, w, guard.on, matrix, g, inputs, width, is_complex)
+                    _lower_ceilings(plan, sums, w, inputs)
+                _mirror(matrix, size, width)
+                _bound(plan, w, guard.on, matrix, g, inputs, width)
 
             _multiply(matrix, u, g, size, width)
             spread = 0.0
@@ -94,7 +95,7 @@ class LeastSquaresEngine(StepwiseEngine):
             sums.noise += (squared(e) * noise / total - sums.noise) / min(sums.age, 32)
             for i in range(size):
                 w[i] += gain * g[i]
-            _downdate(matrix, g, total, 1 / forgetting, size, width, is_complex)
+            _downdate(matrix, g, total, 1 / forgetting, size, width)
             # The step with which LMS would take as much off this sample's error.
             return abs(spread / total) / energy if energy > 0 else 0.0
 
@@ -154,7 +155,7 @@ def _choose(
         own = ahead(inputs, _PER_INPUT * column)
         own[_POWER] = forgetting * own[_POWER] + weight * squared(newest[column])
         if sums.age >= 8 and own[_POWER] > 1e-60:
-            variance = sums.desired / (p.delta * sums.count if p.delta else guard.size * own[_POWER] / _DOUBT)
+            variance = sums.desired / (p.delta * sums.count) if p.delta else _DOUBT * _likely(plan, sums, own)
             if variance > 4 * own[_GRANTED] and (unsure or not own[_GRANTED]):
                 _widen(plan, matrix, width, column, variance - own[_GRANTED])
                 own[_GRANTED], own[_CEILING] = variance, 4 * variance
@@ -164,16 +165,28 @@ def _choose(
     return forgetting, sums.noise + squared(e) / 32 + 0.03 * guard.yy + guard.tiny
 
 
-def _lower_ceilings(plan: Any, w: Any, inputs: Any) -> None:
+def _likely(plan: Any, sums: Any, own: Any) -> Any:
+    """The variance of an input's weights if they gave y their share of the power of d."""
+    return sums.desired / (plan.taps * plan.inputs * own[_POWER] + 1e-200)
+
+
+def _lower_ceilings(plan: Any, sums: Any, w: Any, inputs: Any) -> None:
     """Bring each ceiling down towards a tenth of the weights' own size, so that noise cannot fill empty bands."""
     for column in range(plan.inputs):
         own, square = ahead(inputs, _PER_INPUT * column), 0.0
         for tap in range(plan.taps):
             square += squared(w[tap * plan.inputs + column]) / plan.taps
-        own[_CEILING] = max(own[_CEILING] / 4, 0.1 * min(max(own[_GRANTED] / _DOUBT, square), 1e4 * own[_GRANTED]))
+        own[_CEILING] = max(own[_CEILING] / 4, min(0.1 * max(_likely(plan, sums, own), square), 100 * own[_GRANTED]))
 
 
-def _bound(plan: Any, w: Any, shrink: bool, matrix: Any, g: Any, inputs: Any, width: int, is_complex: bool) -> None:
+def _mirror(matrix: Any, size: int, width: int) -> None:
+    for i in range(size):
+        for j in range(i + 1):
+            mean = (matrix[i * width + j] + matrix[j * width + i].conjugate()) * 0.5
+            matrix[i * width + j], matrix[j * width + i] = mean, mean.conjugate()
+
+
+def _bound(plan: Any, w: Any, shrink: bool, matrix: Any, g: Any, inputs: Any, width: int) -> None:
     """Bring P under its ceiling, as if each weight above it had been measured: as it is, or to `shrink` it, as 0."""
     size = plan.taps * plan.inputs
     for i in range(size):
@@ -185,7 +198,7 @@ def _bound(plan: Any, w: Any, shrink: bool, matrix: Any, g: Any, inputs: Any, wi
             gain = w[i] * (shrink / total)
             for j in range(size):
                 w[j] -= gain * g[j]
-            _downdate(matrix, g, total, 1.0, size, width, is_complex)
+            _downdate(matrix, g, total, 1.0, size, width)
 
 
 def _multiply(matrix: Any, u: Any, g: Any, size: int, width: int) -> None:
@@ -202,15 +215,10 @@ def _multiply(matrix: Any, u: Any, g: Any, size: int, width: int) -> None:
             store(g, i, load(g, i, LANES) + (near + far))
 
 
-def _downdate(matrix: Any, g: Any, total: float, scale: float, size: int, width: int, is_complex: bool) -> None:
-    """P ← scale·(P - g gᴴ/total). This spoils g."""
-    root, sign = 1 / math.sqrt(abs(total)), -1.0 if total > 0 else 1.0
-    for i in range(0, width, LANES):
-        store(g, i, load(g, i, LANES) * root)
+def _downdate(matrix: Any, g: Any, total: float, scale: float, size: int, width: int) -> None:
+    """P ← scale·(P - g gᴴ/total)."""
+    share = -scale / total
     for j in range(size):
-        column, factor = ahead(matrix, j * width), sign * g[j].conjugate()
+        column, factor = ahead(matrix, j * width), share * g[j].conjugate()
         for i in range(0, width, LANES):
-            own, old = load(g, i, LANES), load(column, i, LANES)
-            # A fused complex product would round its two terms differently in mirrored entries.
-            new = old + (own * factor.real + own * (factor - factor.real)) if is_complex else fma(factor, own, old)
-            store(column, i, new * scale)
+            store(column, i, fma(factor, load(g, i, LANES), load(column, i, LANES) * scale))

@@ -17,7 +17,7 @@ class RLS(SampleRule):
 
     It converges in about twice as many samples as it has weights, whatever the colour of x, for work that grows
     with their square. With both `forgetting` and `delta` this is the recursion above, kept in double precision and
-    exactly Hermitian. Only where silence or a pure tone would make P overflow does it stop growing.
+    Hermitian. Only where silence or a pure tone would make P overflow does it stop growing.
 
     Otherwise P starts from the levels of the signals, a sample counts for less while the error is large,
     nothing is forgotten while x is quiet, and P starts over when the system moves. Left out, λ gives a memory of
