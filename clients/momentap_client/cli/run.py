@@ -17,11 +17,12 @@ from momentap_client.cli.options import add_filter_arguments, describe, filter_s
 from momentap_client.cli.session import add_session_arguments, earlier_filter, on_signals, running_filter
 from momentap_client.cli.summary import console, duration, number, print_notes, print_report
 from momentap_client.files.atomic import check_targets, replacing
+from momentap_client.files.contest import Plan
 from momentap_client.files.filtering import AnyFilter, filter_pair
 from momentap_client.files.opening import STANDARD_STREAM
 from momentap_client.files.output import Shape, Write, check_output, open_output, save_response
 from momentap_client.files.pair import Pair
-from momentap_client.files.planning import Plan, plan_continued, plan_new
+from momentap_client.files.planning import plan_continued, plan_new
 from momentap_client.files.recording import Samples
 from momentap_client.files.tally import Tally
 from momentap_client.plots.result import draw_result
@@ -65,7 +66,8 @@ def _run(args: argparse.Namespace) -> None:
     config, began = (start, 0) if isinstance(start, Config) else (start.config, start.position)
     rate = pair.rate or config.rate or pair.clock_rate
     shape = _shape(args, pair, config, rate)
-    notes, tally = list(plan.notes), Tally(plotted=bool(args.plot), centred=config.center)
+    choices = [*plan.reasons, *([] if plan.shift == (args.shift or 0) else [_shift_note(plan.shift)])]
+    notes, tally = list(choices), Tally(plotted=bool(args.plot), centred=config.center)
 
     with running_filter(args, start, upload=bool(args.load_state)) as f:
         with open_output(args.output, shape, notes) if args.output else nullcontext() as write:
@@ -80,7 +82,7 @@ def _run(args: argparse.Namespace) -> None:
     out = console(stderr=args.json or args.output == STANDARD_STREAM)
     print_notes(out, [*pair.notes, *notes])
     if args.json:
-        print(report.model_copy(update={"advice": [*report.advice, *plan.notes]}).model_dump_json())
+        print(report.model_copy(update={"advice": [*report.advice, *choices]}).model_dump_json())
     else:
         print_report(out, report, rate, _facts(args, pair, config, rate, tally))
 
@@ -124,6 +126,12 @@ def _save(args: argparse.Namespace, f: AnyFilter, pair: Pair, tally: Tally, rate
         config = f.config
         response = f.weights.reshape(config.taps, config.inputs, -1)[:, :, 0]
         draw_result(args.plot, f"{Path(pair.d_label).name}: {describe(config)}", tally.overview, response, rate)
+
+
+def _shift_note(shift: int) -> str:
+    if shift < 0:
+        return f"The reference is late: x is taken {-shift:,} samples early, so that it comes before its effect in d."
+    return f"d lags x by more than the filter's length, so x is delayed by {shift:,} samples."
 
 
 def _takes_x(given: dict[str, Any]) -> bool:

@@ -60,7 +60,7 @@ def _check_same(config: Config, given: dict[str, Any], owner: str) -> None:
     fields = {key: value for key, value in given.items() if key in Config.model_fields and key != "rule"}
     if given.keys() - Config.model_fields.keys():  # A preset's own options show only in what they make.
         made = Config.parse({"rate": config.rate} | given)
-        fields |= {"taps": made.taps, "reference": made.reference}
+        fields |= {"taps": made.taps, "reference": made.reference, "rule": made.rule}
     for model, wishes in ((config, fields), (config.rule, given.get("rule", {}))):
         for key, value in wishes.items():
             if (present := getattr(model, key, None)) != value:

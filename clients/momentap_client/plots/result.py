@@ -37,7 +37,7 @@ def _signals(axes: Axes, overview: Overview, rate: float | None) -> None:
 
 def _learning(axes: Axes, overview: Overview, rate: float | None) -> None:
     for signal, label, colour in _LINES:
-        middles, power = overview.power(signal)
+        middles, power = overview.power(signal, min(max(overview.samples // 64, 25), 200))
         axes.plot(middles / (rate or 1), _decibels(power), color=colour, label=label)
     axes.set(title="Learning curve", xlabel="Time (s)" if rate else "Sample", ylabel="Power (dB)")
     _legend(axes)
@@ -52,6 +52,7 @@ def _impulse(axes: Axes, response: Samples, rate: float | None) -> None:
         lags, np.abs(response) if is_complex else response, marker=marker, markersize=3, linewidth=0.9, label=labels
     )
     axes.set(title="Impulse response" + " (magnitude)" * is_complex, xlabel="Lag (ms)" if rate else "Tap")
+    axes.locator_params(axis="x", integer=not rate)
     if len(labels) > 1:
         axes.legend(ncols=4)
 
