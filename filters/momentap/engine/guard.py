@@ -3,9 +3,9 @@
 Every HOP samples the guard reviews the powers of x, d, y and e and sets a few numbers that the rule reads.
 It works on ratios alone, so the level of either signal does not matter.
 
-- `floor` is added to ‖u‖². It is small while y stands well above e, and large when e is mostly something that x
-  cannot explain: noise over a quiet reference, or a second talker. It never exceeds what leaves a small
-  exploring step, sized for the loudest x that mattered, so the filter cannot lock up.
+- `floor` is added to ‖u‖². It is small while y stands as far above e as it usually does, and large when e is mostly
+  something that x cannot explain: noise over a quiet reference, or a second talker. It never exceeds what leaves a
+  small exploring step, sized for the loudest x that mattered, so the filter cannot lock up.
 - `limit` clips the squared error, so that a click moves the weights little.
 - `gate` scales the weights as the user sees them. It fades to zero until x has been shown to explain d.
 - Weights that do clearly worse than none at all are cleared.
@@ -34,6 +34,9 @@ VARIABLES = (
     "ee",
     "yy",
     "uu",
+    "usual",  # the power of e over that of y in the filter's better moments
+    "burst",  # the same as `error`, but slow to fall, to bridge the gaps in speech
+    "trust",  # near 1, unless e is far above that
     "evidence",  # Page's running log-likelihood ratio, for y against no filter at all
     "proven",
     "lean",  # long sums of e·y, of its square hop by hop, and of e²
@@ -47,6 +50,7 @@ GUARD = np.dtype([(name, np.float64) for name in VARIABLES + SETTINGS])
 
 _NO_LIMIT = 1e300
 _CAUTION = 3.0  # the step is about halved when y is this many times e, in power
+_SURGE = 10.0  # and when e is this many times its usual share of y
 _LEAST_EXPLORING = 0.02
 _PROOF = 12.0
 
@@ -56,6 +60,7 @@ def forget(g: Any) -> None:
     g.floor, g.limit, g.loud, g.clock = g.tiny + 0.01 * g.level, _NO_LIMIT, g.level, 0.0
     g.dd = g.ee = g.yy = g.uu = g.evidence = g.proven = 0.0
     g.lean = g.lean_square = g.lean_error = 0.0
+    g.usual = g.trust = 1.0
 
 
 def review(g: Any, dd: float, ee: float, yy: float, ey: float, xx: float) -> bool:
@@ -74,7 +79,7 @@ def review(g: Any, dd: float, ee: float, yy: float, ey: float, xx: float) -> boo
     g.ee += weight * ee - share * g.ee
     g.yy += weight * yy - share * g.yy
     g.uu += weight * uu - share * g.uu
-    if g.ee > 2 * g.dd:
+    if g.ee > (4 if g.evidence > 9 * _PROOF else 2) * g.dd:
         forget(g)
         return True
 
@@ -86,14 +91,27 @@ def review(g: Any, dd: float, ee: float, yy: float, ey: float, xx: float) -> boo
     _watch_for_change(g, weight / share * ey, weight / share * ee)
 
     exploring = max(_LEAST_EXPLORING, 1 / (1 + g.clock / (4 * g.size + 64)))
-    doubt = _CAUTION * g.error / expected if _CAUTION * g.error < 1e30 * expected else 1e30
+    ratio = g.error / expected if g.error < 1e30 * expected else 1e30
+    g.burst = max(ee, g.burst + 0.05 * (ee - g.burst))
+    surge = _surge(g, ratio, min(g.burst / (expected + g.tiny), 1e30), activity, share)
+    g.trust, doubt = max(1 / (1 + surge * surge), 0.01), max(_CAUTION * ratio, surge)
+    exploring *= min(max(_SURGE * g.usual, 0.03), 1.0)
     most = 0.003 if g.steered else 1 / exploring - 0.99
     g.floor = g.tiny + min(uu * doubt * (1 + doubt), g.loud * most)
     return False
 
 
+def _surge(g: Any, ratio: float, lasting: float, activity: float, share: float) -> float:
+    """How far e is above its usual share of y. That falls soon, but creeps up slowly enough to sit out a talker."""
+    if ratio < g.usual:
+        g.usual = max(g.usual + (ratio - g.usual) * share / 4, 1e-4)
+    else:
+        g.usual = min(g.usual * (1 + activity * HOP / (4 * g.size + 2048)), 1.0)
+    return lasting / (_SURGE * g.usual) if _SURGE * g.usual < 1 else 0.0  # type: ignore[no-any-return]
+
+
 def _weigh_evidence(g: Any, gain: float, share: float) -> None:
-    g.evidence = min(max(g.evidence + HOP * gain, 0.0), 2 * _PROOF)
+    g.evidence = min(max(g.evidence + HOP * gain, 0.0), 10 * _PROOF)
     if g.evidence > _PROOF:
         g.proven = 1.0
     elif g.evidence == 0 and g.ee > 1.05 * g.dd:
@@ -110,7 +128,7 @@ def _watch_for_change(g: Any, ey: float, ee: float) -> None:
         faint = g.yy < 0.1 * g.ee
         if faint:
             g.loud = g.level
-        # Misadjustment alone makes e lean away from y, by less than half its power.
-        if abs(g.lean) > 0.5 * g.lean_error or (faint and g.lean > 0):
-            g.clock /= 16
+        # Misadjustment alone makes e lean away from y, by about a quarter of its power.
+        if abs(g.lean) > 0.35 * g.lean_error or (faint and g.lean > 0):
+            g.clock, g.usual = g.clock / 16, 1.0
         g.lean = g.lean_square = g.lean_error = 0.0

@@ -47,7 +47,7 @@ class AdaptiveMomentum(SampleRule):
         t = min(guard.clock, p.memory) + (p.offset or 8 * guard.size + 32)
         # The start's error falls as t^-boost, at a price of boost²/(2·boost - 1) in noise.
         rate = (1.25 + 2 * 256 * guard.size / (t + 256 * guard.size)) / t
-        return xi * rate, xi * (rate * e - drift), 1 - min(0.5 * rate, 1.0), 1.0
+        return xi * rate, xi * (rate * guard.trust * e - drift), 1 - min(rate, 1.0), 1.0
 
     def constants(self) -> dict[str, float]:
         return super().constants() | {"memory": self.memory or 1e300}
