@@ -27,6 +27,7 @@ _FIELDS = (
     "end",
     "misses",  # frames since the path was last seen, not counting those in which x was too quiet to show it
     "hits",  # frames in which it has been seen since it was found or jumped
+    "rest",  # frames to let pass before the next look
     "x_peak",  # slowly falling peaks of the frames' powers
     "d_peak",
     "drifting",  # whether drift is being compensated
@@ -34,7 +35,8 @@ _FIELDS = (
     "newer",
 )
 _WINDOW = 8  # frames of d that a search reads
-_SAVING = 4  # hits between two savings of the weights
+_SAVING = 4  # frames between two savings of the weights
+_SETTLED = 16  # hits after which one look for each saving is enough
 _SLIP = 2.5  # samples; a larger step is a jump, which spoils weights before it is noticed
 _LEAST_DRIFT = 2e-6
 
@@ -88,8 +90,12 @@ class Alignment(Stage):
         self._line.roll()
         self._tracker.advance()
         # A delay that moves would change what held weights mean, so it keeps its course while they are held.
-        if adapt:
-            self._review(channels)
+        if adapt and self._notes["rest"] > 0:
+            self._notes["rest"] -= 1
+            if self._line.rate and not self._notes["drifting"]:
+                self._steer(channels)
+        elif adapt:
+            self._review(channels, self._lags[: channels[0].tape.position])
         self._d[: -self._frame] = self._d[self._frame :]
 
     def loaded(self) -> None:
@@ -98,7 +104,7 @@ class Alignment(Stage):
         if not 0 <= self._fill.item() < self._frame or np.abs(self.state["notes"]).max() > 1e150:
             raise InputError("the snapshot's alignment is invalid")
 
-    def _review(self, channels: Sequence["Channel"]) -> None:
+    def _review(self, channels: Sequence["Channel"], lags: range) -> None:
         notes, x = self._notes, mix(self._line.recent)
         lively = self._note_levels(x)
         step = self._tracker.follow(x, self._d) if notes["locked"] and lively else None
@@ -107,7 +113,7 @@ class Alignment(Stage):
             if not (lively and _due(int(notes["misses"]), bool(notes["locked"]))):
                 return self._steer(channels)
             frames = int(min(max(notes["misses"] + 1, 3), _WINDOW)) if notes["locked"] else _WINDOW
-            if (found := self._search(x, frames)) is None:
+            if (found := self._search(x, frames, lags)) is None:
                 return self._steer(channels)
             step = self._tracker.follow(x, self._d, found.peak) if self._tracker.frames >= 2 else None
             if step is None:
@@ -116,10 +122,12 @@ class Alignment(Stage):
         self._take_step(channels, step)
         notes["misses"], notes["hits"] = 0, notes["hits"] + 1
         # The first look at a response is a short one, and rooms change: look again.
-        if notes["hits"] % 128 == _WINDOW and (found := self._search(x, _WINDOW)):
+        near = lags[max(int(self._tracker.lag) - self._taps, 0) : max(int(self._tracker.lag) + self._taps + 256, 0)]
+        if notes["hits"] % 48 == _WINDOW and near and (found := self._search(x, _WINDOW, near)):
             self._measure(found)
         self._steer(channels)
-        if notes["hits"] % _SAVING == 0:
+        notes["rest"] = (_SAVING - 1) * (notes["hits"] >= _SETTLED)
+        if notes["hits"] % _SAVING == 0 or notes["rest"]:
             self._saved[0], self._saved[1] = self._saved[1], [channel.engine.weights() for channel in channels]
             notes["older"], notes["newer"] = notes["newer"], self._tracker.lag - self._line.delay
         return None
@@ -127,18 +135,18 @@ class Alignment(Stage):
     def _note_levels(self, x: np.ndarray) -> bool:
         """Return whether x has lately been loud enough to show in d."""
         notes, frame = self._notes, self._frame
-        x_power, d_power = (float(np.var(signal[-frame:])) for signal in (x, self._d))
+        x_power, d_power = _liveliness(x[-frame:]), _liveliness(self._d[-frame:])
         if x_power > 8 * notes["x_peak"] or d_power > 8 * notes["d_peak"]:
             notes["misses"] = min(notes["misses"], 1)
         notes["x_peak"], notes["d_peak"] = max(x_power, 0.97 * notes["x_peak"]), max(d_power, 0.97 * notes["d_peak"])
         if not notes["locked"]:
             return bool(notes["x_peak"] and d_power and x[-len(self._lags) :].any())
         end = len(x) - int(min(max(self._tracker.lag, 0), len(self._lags)))
-        return bool(d_power and np.var(x[end - frame : end]) > 1e-3 * notes["x_peak"])
+        return bool(d_power and _liveliness(x[end - frame : end]) > 1e-3 * notes["x_peak"])
 
-    def _search(self, x: np.ndarray, frames: int) -> Delay | None:
+    def _search(self, x: np.ndarray, frames: int, lags: range) -> Delay | None:
         count = frames * self._frame
-        return locate(x[-count - len(self._lags) :], self._d[-count:], len(self._lags), self._lags, self._taps)
+        return locate(x[-count - lags.stop : len(x) - lags.start], self._d[-count:], lags.stop, lags, self._taps)
 
     def _adopt(self, x: np.ndarray, found: Delay, frames: int) -> None:
         """Track a path that matches no fingerprint, starting with the frames in which it was found."""
@@ -210,8 +218,14 @@ class Alignment(Stage):
             channel.shift(round(line.delay - (before if shift else delay)))
 
 
+def _liveliness(signal: np.ndarray) -> float:
+    """The energy of a signal's changes, which is blind to its offset."""
+    changes = signal[1:] - signal[:-1]
+    return float(np.vdot(changes, changes).real)
+
+
 def _due(misses: int, locked: bool) -> bool:
     """Whether to search after this many misses: soon at first, then every few seconds."""
     if misses > 48:
-        return misses % 16 == 0
+        return misses % (16 if misses < 128 else 32) == 0
     return misses in (3, 6) or misses % 8 == 2 and misses > 2 if locked else misses <= 3 or misses % 3 == 0

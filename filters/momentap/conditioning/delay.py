@@ -49,7 +49,7 @@ def estimate_delay(x: Any, d: Any, rate: float | None = None) -> Delay | None:
     starts = np.linspace(0, max(0, min(len(x), len(d)) - length), min(len(d) // length + 1, 12), dtype=int)
     for at in map(int, starts):
         first = max(0, at - longest)
-        pair = mix(x[first : at + length + longest]), mix(d[at : at + length])
+        pair = mix(1.0 * x[first : at + length + longest]), mix(1.0 * d[at : at + length])
         found.append(locate(*pair, at - first, range(-longest, longest + 1), frame_length(rate)))
     delays = sorted(filter(None, found), key=lambda delay: delay.peak)
     if not delays:
@@ -90,10 +90,9 @@ def mix(signal: np.ndarray) -> np.ndarray:
 
 
 def levelled(signal: np.ndarray) -> np.ndarray:
-    """The signal without its offset, at unit peak and in single precision."""
-    centred = signal - signal.mean()
-    peak = np.abs(centred).max()
-    scaled = centred / peak if peak > np.finfo(centred.dtype).tiny else 0 * centred
+    """Each row without its offset, at unit peak and in single precision."""
+    centred = signal - signal.sum(axis=-1, keepdims=True) / signal.shape[-1]
+    scaled = centred / (np.abs(centred).max(axis=-1, keepdims=True) + np.finfo(centred.dtype).tiny)
     return scaled.astype(np.complex64 if signal.dtype.kind == "c" else np.float32, copy=False)  # type: ignore[no-any-return]
 
 

@@ -90,9 +90,10 @@ class Tracker(Stateful):
         origin = len(x) - lag - (GUARD + n) * pace
         if not HALF <= origin < len(x) - HALF - 1 - n * pace:
             return None
-        earlier = np.empty((n, 1), x.dtype)
-        read(x[None], origin, pace, 0, sinc_table(x.dtype), earlier)
-        of_x, of_d = (spectrum(levelled(s) * self._window, n) for s in (earlier[:, 0], d[-GUARD - n : -GUARD]))
+        pair = np.empty((2, n), x.dtype)
+        read(x[None], origin, pace, 0, sinc_table(x.dtype), pair[0, :, None])
+        pair[1] = d[-GUARD - n : -GUARD]
+        of_x, of_d = spectrum(levelled(pair) * self._window, n)
         cross = of_d * of_x.conj()
         size = np.abs(cross)
         # Bands that hold nothing but the window's leakage must not vote.

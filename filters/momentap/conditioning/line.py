@@ -24,7 +24,7 @@ class DelayLine(Stateful):
         self.rows = np.zeros((inputs, self._past + frame + HALF), dtype)
         self.state = {"x": self.rows[:, :-HALF], "delay": np.zeros(2)}
         self.set(0, 0)
-        self._read(0, 0)
+        read(self.rows, 0.0, 1.0, 0, self._table, np.empty((0, inputs), dtype))  # Compile now, not in mid-stream.
 
     def set(self, delay: float, rate: float) -> None:
         """Change the delay and its rate, as far as they can go. Call it between frames."""
@@ -48,7 +48,8 @@ class DelayLine(Stateful):
     def roll(self) -> None:
         """Begin the next frame. The one that ended stays readable as the end of `recent`."""
         self.rows[:, : self._past] = self.rows[:, self.frame : -HALF]
-        self.set(self.delay + self.rate * self.frame, self.rate)
+        if self.rate:
+            self.set(self.delay + self.rate * self.frame, self.rate)
 
     @property
     def recent(self) -> np.ndarray:
@@ -63,6 +64,9 @@ class DelayLine(Stateful):
             raise InputError("the snapshot's delay is out of range")
 
     def _read(self, first: int, count: int) -> np.ndarray:
+        if not self.rate and self.delay.is_integer():
+            start = self._past - int(self.delay) + first
+            return self.rows[:, start : start + count].T
         out = np.empty((count, len(self.rows)), self.rows.dtype)
         read(self.rows, self._past - self.delay, 1 - self.rate, first, self._table, out)
         return out

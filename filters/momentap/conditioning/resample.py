@@ -1,6 +1,5 @@
 """Reading a signal between its samples."""
 
-import math
 from functools import cache
 from typing import Any
 
@@ -26,17 +25,11 @@ def sinc_table(dtype: np.dtype, half: int = HALF) -> np.ndarray:
 
 @kernel
 def read(rows: Any, origin: float, pace: float, first: int, table: Any, out: Any) -> None:
-    """out[i, k] = rows[k] at origin + pace·(first + i). Whole positions at unit pace are copied exactly.
+    """out[i, k] = rows[k] at origin + pace·(first + i).
 
-    The caller keeps every position in bounds, and HALF samples inside them unless it is copied.
+    The caller keeps every position in bounds by HALF samples.
     """
     for k in range(rows.shape[0]):
-        row = rows[k]
-        if pace == 1 and origin == math.floor(origin):
-            part = row[int(origin) + first :]
-            for i in range(out.shape[0]):
-                out[i, k] = part[i]
-            continue
         for i in range(out.shape[0]):
             position = origin + pace * (first + i)
             whole = int(position)

@@ -26,11 +26,12 @@ _GROUPS = (
     "taps inputs partitions parts lead stride marking",  # parts = inputs · partitions
     "origin frames tape_d tape_y tape_e tape_step marks",  # the tape
     "w weight_spectra history newest",  # a block or spectrum for each part; `history` turns like a ring
+    "emphasised",  # a second history, of x[n] - emphasis·x[n - 1], if the rule asks for one
     "d y step held",  # the block so far, the output for the one before, its step, and whether any sample was held
     "e zeros scratch sum",  # working memory: a block each, but two of scratch and a spectrum for the sum
     "update own",  # the rule's routine, and its record
 )
-PLAN = np.dtype([(name, np.int64) for name in (*spectrum.FIELDS, *" ".join(_GROUPS).split())])
+PLAN = np.dtype([(name, np.int64) for name in (*spectrum.FIELDS, *" ".join(_GROUPS).split())] + [("emphasis", float)])
 #: Numbers that a loop over bins takes at a time.
 WIDE = 16
 
@@ -55,7 +56,7 @@ class PartitionedEngine(Engine):
     returns 0, or 1 if it has diverged. It is not called for a block in which any sample was held.
     """
 
-    def __init__(self, tape: "Tape", config: "Config", block: int) -> None:
+    def __init__(self, tape: "Tape", config: "Config", block: int, emphasis: float = 0.0) -> None:
         super().__init__(tape, config)
         self.latency = self.block = block
         self.real = real = np.finfo(tape.dtype).dtype
@@ -70,16 +71,19 @@ class PartitionedEngine(Engine):
             "held": np.zeros(1, _INDEX),
         }
         blocks = {"e": 1, "zeros": 1, "scratch": 2, "sum": 2, "history": 2 * parts}
+        blocks |= {"weight_spectra": 2 * parts, "emphasised": 2 * parts * bool(emphasis)}
         self._facts: dict[str, Any] = {
             **self.state,
             **spectrum.tables(block, real),
-            **{name: aligned(count * bins, real) for name, count in (blocks | {"weight_spectra": 2 * parts}).items()},
+            **{name: aligned(count * bins, real) for name, count in blocks.items()},
             **{name: getattr(self, name) for name in ("block", "bins", "partitions", "parts")},
             **{name: getattr(tape, name) for name in ("inputs", "lead", "stride", "origin", "frames", "marks")},
             **{f"tape_{name}": getattr(tape, name) for name in ("d", "y", "e", "step")},
             "taps": config.taps,
             "marking": config.monitor,
+            "emphasis": emphasis,
         }
+        self.weight_spectra = self._facts["weight_spectra"].reshape(parts, -1)
         self._plan = _record(PLAN, self._facts)
         self._address, self._drive = self._plan.ctypes.data, _driver(real)
 
@@ -124,13 +128,25 @@ def _record(kind: np.dtype, facts: dict[str, Any]) -> np.ndarray:
 
 def input_spectrum(plan: Any, real: Any, part: int) -> Any:
     """The spectrum of the two blocks of x that this part of the response acts on."""
-    return ahead(pointer(plan.history, real), slot(plan, part) * 2 * plan.bins)
+    return ahead(pointer(plan.history, real), _place(plan, part))
 
 
-def slot(plan: Any, part: int) -> int:
-    """Where in a ring like `history` this part's spectrum is."""
+def emphasised_spectrum(plan: Any, real: Any, part: int) -> Any:
+    """`input_spectrum`, with emphasis."""
+    return ahead(pointer(plan.emphasised, real), _place(plan, part))
+
+
+def emphasise(plan: Any, real: Any, block: Any, out: Any) -> None:
+    """Apply the emphasis to one block, whose first sample has no predecessor and becomes zero."""
+    emphasis = real.type(plan.emphasis)
+    for n in range(plan.bins - 1):
+        out[n + 1] = block[n + 1] - emphasis * block[n]
+    out[0] = out[plan.bins - plan.block] = 0
+
+
+def _place(plan: Any, part: int) -> int:
     age = part % plan.partitions
-    return part - age + (plan.newest + age) % plan.partitions  # type: ignore[no-any-return]
+    return (part - age + (plan.newest + age) % plan.partitions) * 2 * plan.bins  # type: ignore[no-any-return]
 
 
 def convolve(plan: Any, real: Any, weight_spectra: Any, y: Any) -> None:
@@ -171,6 +187,13 @@ def transform_weights(plan: Any, real: Any, part: int) -> None:
     forward(plan, real, ahead(w, part * plan.bins), pointer(plan.zeros, real), ahead(spectra, part * 2 * plan.bins))
 
 
+def clear_weights(plan: Any, real: Any) -> None:
+    for n in range(plan.parts * plan.bins):
+        pointer(plan.w, real)[n] = 0
+    for k in range(2 * plan.parts * plan.bins):
+        pointer(plan.weight_spectra, real)[k] = 0
+
+
 def _take_input(plan: Any, real: Any, stop: int) -> None:
     """Add to the history the two blocks of x that end at this index of the tape."""
     block, bins, blocks = plan.block, plan.bins, pointer(plan.scratch, real)
@@ -182,6 +205,13 @@ def _take_input(plan: Any, real: Any, stop: int) -> None:
             first = (stop - (2 - piece // width) * block) * gap + column * width + piece % width
             _copy(ahead(pointer(plan.frames, real), first), gap, ahead(blocks, piece * block), 1, block)
         forward(plan, real, blocks, ahead(blocks, bins), input_spectrum(plan, real, column * plan.partitions))
+        if plan.emphasis:
+            older, newer = pointer(plan.sum, real), ahead(pointer(plan.sum, real), bins)
+            emphasise(plan, real, blocks, older)
+            emphasise(plan, real, ahead(blocks, bins), newer)
+            for n in range(0, bins, block):
+                newer[n] = blocks[bins + n] - plan.emphasis * blocks[n + block - 1]
+            forward(plan, real, older, newer, emphasised_spectrum(plan, real, column * plan.partitions))
 
 
 def _copy(source: Any, source_gap: int, target: Any, target_gap: int, count: int) -> None:

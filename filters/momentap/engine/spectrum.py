@@ -61,6 +61,7 @@ def _transform_probe(rows: int, real: Any, count: int, twiddles: int) -> None:
     fft.forward(pointer(rows, real), count, pointer(twiddles, real))
 
 
+@kernel
 def forward(plan: Any, real: Any, older: Any, newer: Any, spectrum: Any) -> None:
     """Transform two blocks that follow each other."""
     block = plan.block
@@ -75,6 +76,7 @@ def forward(plan: Any, real: Any, older: Any, newer: Any, spectrum: Any) -> None
         _forward(plan, real, mixed, ahead(mixed, block), ahead(spectrum, half * block))
 
 
+@kernel
 def inverse(plan: Any, real: Any, spectrum: Any, older: Any, newer: Any) -> None:
     """Undo `forward`."""
     block = plan.block
