@@ -34,7 +34,7 @@ class Huber(SampleRule):
     @staticmethod
     def update(p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any) -> tuple[float, Any, float, float]:
         step, size = normalised_step(p, guard, energy), math.sqrt(squared(e))
-        threshold = p.threshold or 1.7 * typical_error(p, e)
+        threshold = p.threshold or 1.7 * typical_error(p, e, energy)
         share = threshold / size if size > threshold else 1.0
         return step, step * share * e if energy > 0 else 0 * e, 0.0, 1.0
 

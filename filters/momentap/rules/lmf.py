@@ -25,6 +25,6 @@ class LMF(SampleRule):
     def update(p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any) -> tuple[float, Any, float, float]:
         step, factor = constant_step(p, guard, energy), squared(e)
         if guard.on:
-            knee = 9 * typical_error(p, e) ** 2
+            knee = 9 * typical_error(p, e, energy) ** 2
             factor = factor / knee if factor < knee else 1.0
         return step, step * factor * e, 0.0, 1.0

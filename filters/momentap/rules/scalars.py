@@ -16,12 +16,13 @@ def sign(value: Any) -> Any:
     return value * (1 / size if size > 0 else 0.0)
 
 
-def typical_error(p: Any, e: Any) -> float:
-    """A running mean of |e| that outliers barely move. `p` needs the variable `typical`."""
+def typical_error(p: Any, e: Any, energy: float) -> float:
+    """A running mean of |e| while x is not silent. Outliers barely move it. `p` needs the variable `typical`."""
     size = math.sqrt(squared(e))
     if p.typical < 1e-20 * size:
         p.typical = size
-    p.typical += (min(size, 4 * p.typical) - p.typical) * (1 / 32)
+    if energy > 0:
+        p.typical += (min(size, 4 * p.typical) - p.typical) * (1 / 32)
     return p.typical  # type: ignore[no-any-return]
 
 

@@ -29,6 +29,10 @@ class SignData(SampleRule):
         step = signed_step(p, guard, energy)
         return step, step * e, 0.0, 1.0
 
+    def normalised_step(self) -> float:
+        # The signs of a tonal signal hold harmonics that it lacks, along which a larger step lets the weights grow.
+        return 0.125
+
     def engine(self, tape: "Tape", config: "Config") -> "Engine":
         from momentap.engine.signs import SignsEngine
 

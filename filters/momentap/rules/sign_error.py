@@ -24,5 +24,5 @@ class SignError(SampleRule):
     def update(p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any) -> tuple[float, Any, float, float]:
         step = constant_step(p, guard, energy)
         if guard.on:
-            step *= typical_error(p, e)
+            step *= typical_error(p, e, energy)
         return step, step * sign(e), 0.0, 1.0

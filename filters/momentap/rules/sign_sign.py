@@ -23,5 +23,5 @@ class SignSign(SignData):
     def update(p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any) -> tuple[float, Any, float, float]:
         step = signed_step(p, guard, energy)
         if guard.on:
-            step *= typical_error(p, e)
+            step *= typical_error(p, e, energy)
         return step, step * sign(e), 0.0, 1.0
