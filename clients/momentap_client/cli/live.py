@@ -3,7 +3,6 @@
 import argparse
 import math
 import sys
-import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -33,6 +32,19 @@ _LONGEST = 10**9  # Seconds.
 _RESPONSE_SECONDS, _LEAST_TAPS = 0.128, 1024
 _TURN, _STALL = 0.1, 5.0  # Seconds between two readings of the buffer, and without sound before giving up.
 _DRAIN = 0.1  # Seconds for the device to fetch the end of the sound.
+
+
+class _Stop:
+    """Ctrl-C silences the sound and asks for an end. Pressed again, it gives up on a service that does not answer."""
+
+    def __init__(self, duplex: Duplex) -> None:
+        self._duplex, self.asked = duplex, 0.0
+
+    def __call__(self) -> None:
+        self._duplex.fade_out()
+        self.asked = self.asked or time.monotonic()
+        if time.monotonic() > self.asked + 1:  # A wrapper such as make may deliver one press twice.
+            raise KeyboardInterrupt
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -70,10 +82,10 @@ def run(args: argparse.Namespace) -> int:
     notes: list[str] = []
     duplex = Duplex(stimulus(args.signal, device.rate, args.level, notes), device.rate)
     facts = {"Device": f"{device.name} at {device.rate:g} Hz", "Filter": describe(config)}
-    errors, stop = console(stderr=True), threading.Event()
+    errors, stop = console(stderr=True), _Stop(duplex)
     print_notes(errors, notes)
 
-    with running_filter(args, start) as f, on_signals(stop.set):
+    with running_filter(args, start) as f, on_signals(stop):
         measurement = Measurement(f, device.rate)
         try:
             with device.running(duplex):
@@ -114,13 +126,13 @@ def _config(given: dict[str, Any]) -> Config:
 
 
 def _listen(
-    duplex: Duplex, measurement: Measurement, seconds: float | None, stop: threading.Event, show: Callable[[], None]
+    duplex: Duplex, measurement: Measurement, seconds: float | None, stop: _Stop, show: Callable[[], None]
 ) -> None:
-    """Feed the filter until the time is up or `stop` is set. The sound fades out, whatever happens."""
+    """Feed the filter until the time is up or the user stops it. The sound fades out, whatever happens."""
     total = math.ceil(seconds * duplex.rate) if seconds else sys.maxsize
     most, last_heard = round(duplex.rate / 4), time.monotonic()
     try:
-        while not stop.is_set() and (left := total - measurement.samples - duplex.dropped) > 0:
+        while not stop.asked and (left := total - measurement.samples - duplex.dropped) > 0:
             if duplex.waiting < min(most, left):
                 time.sleep(_TURN)
             if duplex.waiting:

@@ -16,6 +16,8 @@ from momentap.errors import InputError, MomentapError
 from momentap.wire import ServiceError
 from momentap_client.files.filtering import AnyFilter
 
+_PATIENCE = 120  # Seconds. A new service may have to compile the filter first.
+
 
 def add_session_arguments(parser: argparse.ArgumentParser, results: argparse._ArgumentGroup) -> None:
     results.add_argument("--plot", metavar="FILE", type=Path, help="draw the signals, learning curve and response")
@@ -48,7 +50,7 @@ def earlier_filter(args: argparse.Namespace, given: dict[str, Any], state: Path 
 
 def _fetch(server: str, name: str) -> "mt.Filter | None":
     try:
-        with momentap_client.connect(server, name) as remote:
+        with momentap_client.connect(server, name, timeout=_PATIENCE) as remote:
             return remote.copy()
     except ServiceError as error:
         if error.code != "not_found":
@@ -80,7 +82,7 @@ def running_filter(args: argparse.Namespace, start: "Config | mt.Filter", upload
         settings = start.model_dump(mode="json")
     elif upload:
         settings = {"snapshot": start.snapshot()}
-    with momentap_client.connect(args.server, name, **settings) as remote:
+    with momentap_client.connect(args.server, name, timeout=_PATIENCE, **settings) as remote:
         try:
             yield remote
         except BaseException:

@@ -1,12 +1,13 @@
 """Plans for filtering a pair of recordings, and the contest between them on an excerpt."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 import momentap as mt
-from momentap.conditioning.delay import Delay, longest_delay
+from momentap.conditioning.delay import Delay, estimate_delay, longest_delay
 from momentap.config import Config
 from momentap.presets.base import Signals
 from momentap_client.files.pair import Pair
@@ -44,14 +45,19 @@ def shifts_for(found: Delay, taps: int) -> list[int]:
 
 
 class Contest:
-    """Keeps the best plan so far on the excerpt (x, d), in which the response was `found`."""
+    """Keeps the best plan so far on the excerpt (x, d)."""
 
-    def __init__(self, pair: Pair, x: Samples, d: Samples, first: Plan, found: Delay | None, may_shift: bool) -> None:
-        self._x, self._d, self._found, self._may_shift = x, d, found, may_shift
-        self._frames, self._rate = pair.frames or len(d), Signals(rate=pair.rate).audio_rate
-        self._can_align = 0 < _ALIGNING_SECONDS * self._rate <= self._frames
+    def __init__(self, pair: Pair, x: Samples, d: Samples, first: Plan, may_shift: bool) -> None:
+        self._x, self._d, self._may_shift = x, d, may_shift
+        self._frames, self._rate = pair.frames or len(d), pair.rate
+        self._can_align = 0 < _ALIGNING_SECONDS * Signals(rate=pair.rate).audio_rate <= self._frames
         self._best, self._drift, self.score = first, 0.0, -np.inf
         self._enter(first, 0)
+
+    @cached_property
+    def found(self) -> Delay | None:
+        """Where the response lies. The search is left until it is needed, as it takes longer than a trial."""
+        return estimate_delay(self._x, self._d, self._rate)
 
     def try_centring(self, plan: Plan | None = None) -> None:
         has_offset = any((abs(each.mean(axis=0)) > 0.1 * each.std(axis=0)).any() for each in (self._x, self._d))
@@ -60,30 +66,31 @@ class Contest:
             self._enter((plan or self._best).changed(reason, center=True), CLEARLY)
 
     def try_shifting(self) -> None:
-        if self.score < _FINE:
-            for plan in self._placed(self._best):
-                self._enter(plan, SLIGHTLY)
-                self.try_centring(plan)  # Either fault can hide the gain from mending the other.
+        for plan in self._placed(self._best) if self.score < _FINE else ():
+            self._enter(plan, SLIGHTLY)
+            self.try_centring(plan)  # Either fault can hide the gain from mending the other.
 
     def try_aligning(self) -> None:
-        if self._found and self._can_align and self.score < _FINE and self._is_open("align"):
+        if self._can_align and self.score < _FINE and self._is_open("align") and self.found:
             reason = "Alignment is on, to take out delay and drift between x and d."
-            is_beyond = self._found.peak - self._best.shift >= self._best.config.taps
+            is_beyond = self.found.peak - self._best.shift >= self._best.config.taps
             self._enter(self._best.changed(reason, align=True), SLIGHTLY if is_beyond else CLEARLY)
 
     def try_instead(self, settings: dict[str, Any]) -> None:
         """Try another filter. Of two that are about as good, the shorter wins."""
         best, plan = self._best.config, self._best.changed(**settings)
         margin = CLEARLY if best.preset else SLIGHTLY if plan.config.taps > best.taps else -SLIGHTLY / 3
-        self._enter([*self._placed(plan), plan.shifted(0) if self._may_shift else plan][0], margin)
+        if self._may_shift and (self.score < _FINE or plan.shift):
+            plan = next(iter(self._placed(plan)), plan.shifted(0))
+        self._enter(plan, margin)
 
     def winner(self) -> Plan:
         """The best plan, with x early enough that clock drift will not make it late before the end."""
         plan = self._best
-        if not (self._found and self._may_shift and self._frames > len(self._d) and self._drift < 0):
+        if not (self._drift < 0 and self._may_shift and self._frames > len(self._d) and self.found):
             return plan
-        last = self._found.start + 1.2 * self._drift * self._frames
-        return plan.shifted(min(plan.shift, round(max(last, self._found.start - 0.9 * longest_delay(self._rate)))))
+        last = self.found.start + 1.2 * self._drift * self._frames
+        return plan.shifted(min(plan.shift, round(max(last, self.found.start - 0.9 * longest_delay(self._rate)))))
 
     def _is_open(self, stage: str) -> bool:
         """Whether a stage is off without the user having said so."""
@@ -91,8 +98,8 @@ class Contest:
 
     def _placed(self, plan: Plan) -> list[Plan]:
         """The plan with x shifted, if x is late, or leads by more than the filter holds and cannot be aligned."""
-        found, taps = self._found, plan.config.taps
-        if found and self._may_shift and (found.late or (found.peak >= taps and not self._can_align)):
+        found, taps = self.found if self._may_shift else None, plan.config.taps
+        if found and (found.late or (found.peak >= taps and not self._can_align)):
             return [plan.shifted(shift) for shift in shifts_for(found, taps)]
         return []
 

@@ -39,7 +39,7 @@ def filter_pair(f: AnyFilter, pair: Pair, sink: Sink, shift: int = 0, adapt: boo
 
     Files are read and written on a second thread, beside the filter. A pipe is answered as it arrives.
     """
-    blocks = pair.blocks(-shift)
+    blocks = pair.blocks(-shift, at_mean=f.config.center)
     if pair.is_pipe:
         for block in filtered(f, blocks, adapt):
             sink(*block)

@@ -76,8 +76,11 @@ class Pair:
         """Whether it can be read only once."""
         return any(signal.recording.is_pipe for signal in self._signals)
 
-    def blocks(self, advance: int = 0) -> Iterator[tuple[Samples, Samples]]:
-        """(x, d) from the start, with x taken `advance` samples early (or late, if negative)."""
+    def blocks(self, advance: int = 0, at_mean: bool = False) -> Iterator[tuple[Samples, Samples]]:
+        """(x, d) from the start, with x taken `advance` samples early (or late, if negative).
+
+        The gap that this leaves is silent or, `at_mean`, lies at the offset of x.
+        """
         size = max(BLOCK // (self.inputs + self.outputs), 1)
         if self.x is None:
             return ((d[:, :0], d) for d in self.d.blocks(size))
@@ -87,7 +90,7 @@ class Pair:
         x = self.x.blocks(max(int(size / max(self._ratio, 1)), 1))
         if self._ratio != 1:
             x = _resampled(x, self._ratio)
-        return self._in_step(_shifted(x, advance, self.inputs) if advance else x, self.d.blocks(size))
+        return self._in_step(_shifted(x, advance, at_mean) if advance else x, self.d.blocks(size))
 
     def read(self, limit: int | None = None, advance: int = 0) -> tuple[Samples, Samples]:
         """The first `limit` samples, or all, in double precision."""
@@ -158,11 +161,14 @@ def _resampled(blocks: Iterable[Samples], ratio: float) -> Iterator[Samples]:
         yield stream.resample_chunk(parts[:0], last=True).view(dtype)
 
 
-def _shifted(blocks: Iterable[Samples], advance: int, width: int) -> Iterator[Samples]:
-    """Move a signal earlier or later, filling with silence."""
-    silence = [np.zeros((abs(advance), width))]
-    skip, held = max(advance, 0), np.zeros((0, width))
-    for block in itertools.chain(blocks, silence) if skip else itertools.chain(silence, blocks):
+def _shifted(blocks: Iterator[Samples], advance: int, at_mean: bool) -> Iterator[Samples]:
+    """Move a signal earlier or later, filling with zeros or with the mean of its first block."""
+    if (first := next((block for block in blocks if len(block)), None)) is None:
+        return
+    signal = itertools.chain([first], blocks)
+    filling = [np.broadcast_to(first.mean(axis=0) * at_mean, (abs(advance), first.shape[1]))]
+    skip, held = max(advance, 0), first[:0]
+    for block in itertools.chain(signal, filling) if skip else itertools.chain(filling, signal):
         if advance < 0:  # Hold back the end, so that the length stays the same.
             block, held = np.split(np.concatenate([held, block]), [advance])
         yield block[skip:]

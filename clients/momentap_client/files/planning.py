@@ -32,18 +32,17 @@ def plan_new(pair: Pair, given: dict[str, Any], shift: int | None) -> Plan:
         return plan
     may_shift = shift is None and given.get("align") is not False
     for x, d in excerpts(pair, config):
-        found = estimate_delay(x, d, pair.rate)
         if not config.rule.guarded:  # A step of the user's own could diverge in a trial.
-            if found:
+            if found := estimate_delay(x, d, pair.rate):
                 return plan.shifted(shifts_for(found, config.taps)[0]) if found.late and may_shift else plan
             continue
-        contest = Contest(pair, x, d, plan, found, may_shift)
+        contest = Contest(pair, x, d, plan, may_shift)
         contest.try_centring()
         contest.try_shifting()
         contest.try_aligning()
         for other in others:
             contest.try_instead(other)
-        if found or contest.score > _WORKING or pair.frames == len(d):
+        if contest.score > _WORKING or pair.frames == len(d) or contest.found:
             return contest.winner()
     return plan
 
