@@ -36,13 +36,14 @@ def _mark(axes: Axes, x: float, y: float) -> None:
 
 def _trade_off(axes: Axes, study: Study) -> None:
     chosen = study.choice.setting
-    goals = np.geomspace(min(chosen.misadjustment / 12, 0.005), max(chosen.misadjustment, 0.5), 14)
+    goals = np.geomspace(min(chosen.misadjustment / 20, 0.002), max(chosen.misadjustment, 0.5), 14)
     for c in _critical_c(study) * np.array([0, 0.3, 1, 4]):
         settings = [theory.setting_for(study.problem.modes, goal, c, study.choice.ceiling) for goal in goals]
         points = [(setting.misadjustment, setting.convergence_time) for setting in settings]
         axes.loglog(*zip(*points, strict=True), label=f"c = {c:.2g}" if c else "no momentum")
     _mark(axes, chosen.misadjustment, chosen.convergence_time)
     axes.set(title="Speed against accuracy", xlabel="misadjustment", ylabel=_TIME)
+    axes.locator_params("x", subs=(1, 3))
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter("")
 

@@ -36,7 +36,7 @@ def design(capsys):
 
 def reduction(setup, x, d):
     """In the second half."""
-    e = errors(mt.Filter(**setup["config"]), np.roll(x, setup["shift"], axis=0), d)
+    e = errors(mt.Filter(**setup["config"], monitor=False), np.roll(x, setup["shift"], axis=0), d)
     half = slice(len(d) // 2, len(d) - abs(setup["shift"]))
     return db(d[half] - d[half].mean(), e[half])
 
@@ -46,7 +46,9 @@ def test_the_filter_meets_the_goal_in_the_time_predicted(save, design, colour, n
     x, clean, _ = system(300_000, 24, colour=colour, noise_level=0)
     v = lfilter([0.01], [1, -noise_colour], noise(np.random.default_rng(1), len(x)))
     found = design(*save(x, clean + v), "--misadjustment", goal)
-    y, _ = mt.Filter(found["taps"], mt.Momentum(step=found["step"], momentum=found["momentum"])).process(x, clean + v)
+    y, _ = mt.Filter(found["taps"], mt.Momentum(step=found["step"], momentum=found["momentum"]), monitor=False).process(
+        x, clean + v
+    )
     excess, time = (y - clean) ** 2 / v.var(), int(found["predicted"]["convergence_time"])
     assert found["taps"] == 24
     assert excess[150_000:].mean() == pytest.approx(goal, rel=0.15)
@@ -60,7 +62,7 @@ def test_the_run_overrules_the_theory(save, design):
     x, clean, _ = system(100_000, 128, colour=0.9, noise_level=0)
     v = lfilter([0.01], [1, 0.8], noise(np.random.default_rng(1), len(x)))
     found = design(*save(x, clean + v), "--misadjustment", 0.1)
-    y, _ = mt.Filter(**found["config"]).process(x, clean + v)
+    y, _ = mt.Filter(**found["config"], monitor=False).process(x, clean + v)
     assert np.mean((y - clean)[50_000:] ** 2) / v.var() < 0.125
     assert "a smaller one" in found["notes"][0]
 

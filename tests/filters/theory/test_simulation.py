@@ -7,7 +7,7 @@ from momentap import theory
 
 @pytest.fixture
 def model():
-    return mt.Filter(taps=2, rule=mt.LMS(step=0.5))
+    return mt.Filter(taps=2, rule=mt.LMS(step=0.5), monitor=False)
 
 
 def test_every_run_starts_from_the_model_and_leaves_it_alone(model):
