@@ -10,6 +10,10 @@ from contextlib import suppress
 class Connection(socketserver.BaseRequestHandler):
     def handle(self):
         self.deaf = self.half_open = False
+        if self.server.refusals:
+            self.request.recv(1 << 16)
+            self.request.sendall(b"HTTP/1.1 %d No\r\nConnection: close\r\n\r\n" % self.server.refusals.pop())
+            return
         try:
             self.upstream = socket.create_connection(("127.0.0.1", self.server.target))
         except OSError:
@@ -53,6 +57,8 @@ class Relay(socketserver.ThreadingTCPServer):
         self.connections = set()
         self.lost = 0
         """Bytes from the server that were never delivered."""
+        self.refusals = []
+        """Statuses with which the next connections are answered, and not passed on."""
         self.fatal_answer = None
         """The next answer that holds these bytes is lost, and its connection with it."""
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()

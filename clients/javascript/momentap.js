@@ -13,6 +13,7 @@ const WINDOW_FRAMES = 4;
 const WINDOW_MESSAGES = 256;
 const SILENCE_SECONDS = 10; // A server that owes an answer for longer is taken to be gone.
 const OPTIONS = "config token timeout bufferBytes force format onreport reportInterval onstatus WebSocket".split(" ");
+const PASSING = [500, 502, 503, 504]; // With no problem document: from a proxy, or a server that is stopping.
 const NOTHING_TO_SAVE = ["not_found", "epoch_changed", "superseded"];
 
 /** `code` is one of the protocol's, or "unreachable", "bad_response" or "closed". `problem` has any further facts. */
@@ -219,8 +220,8 @@ class Http {
     this.#hasMet = true;
     if (response.ok) return content;
     if (response.headers.get("content-type")?.includes("problem+json")) throw new MomentapError(this.#parse(content));
-    if (![502, 503, 504].includes(response.status)) throw this.foreign(response.status);
-    throw fault("unreachable", `cannot reach ${this.server}: its proxy answered ${response.status}`);
+    if (!PASSING.includes(response.status)) throw this.foreign(response.status);
+    throw fault("unreachable", `cannot reach ${this.server}: it answered ${response.status}`);
   }
 
   foreign(status = 200) {

@@ -10,7 +10,8 @@ from momentap.wire import ServiceError
 from momentap_client.remote.session import Interrupted, log
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.02, 0.5
-_PROXY_FAILURES = (502, 503, 504)
+_PASSING = (500, 502, 503, 504)
+"""With no problem document, these come from a proxy, or from a server that is stopping."""
 
 
 def broken(server: str, cause: object) -> Interrupted:
@@ -27,7 +28,7 @@ def refusal(server: str, status: int, body: bytes) -> Exception:
         problem = wire.decode(body)
         error = wire.from_problem(problem)
     except (InputError, KeyError):
-        return broken(server, f"its proxy answered {status}") if status in _PROXY_FAILURES else foreign(server, status)
+        return broken(server, f"it answered {status}") if status in _PASSING else foreign(server, status)
     if problem["code"] == "unauthorized":
         return ServiceError("unauthorized", f"the token for {server} is missing or wrong: set MOMENTAP_TOKEN")
     return Interrupted(error) if problem.get("retryable") else error

@@ -91,6 +91,13 @@ def test_channels_and_complex_numbers(url, name, more):
         assert_same([f.weights], [2 * local.weights])
 
 
+def test_a_preset_with_no_reference_takes_one_signal(url, name):
+    local = mt.Filter.preset("hum", rate=1000, mains=50)
+    with connect(url, name, preset="hum", rate=1000, mains=50) as f:
+        assert f.config == local.config
+        assert_same(f.process(D), local.process(D))
+
+
 @pytest.mark.parametrize(
     "x, d, cause",
     [(np.append(X, np.nan), np.append(D, 0), r"x\[20000\] is NaN"), (X, D[1:], "differ in length"), ("a", 1, "text")],

@@ -59,6 +59,14 @@ def test_the_answer_to_a_change_is_lost(relay, name, answer, change):
     assert relay.fatal_answer is None
 
 
+def test_refusals_by_a_proxy_or_a_stopping_server_are_waited_out(relay, name):
+    relay.refusals += [500, 502, 503, 504]
+    with connect(relay.url, name, **CONFIG) as f:
+        relay.refusals += [500, 503]
+        assert f.process(1, 2) == (0, 2)
+    assert not relay.refusals
+
+
 def test_a_connection_that_goes_silent_is_replaced(relay, name):
     local = mt.Filter(**CONFIG)
     connect(relay.url, name, **CONFIG).close()
