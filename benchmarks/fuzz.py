@@ -11,7 +11,12 @@ import sys
 import tempfile
 import zlib
 
+import numpy as np
+
 import momentap as mt
+from momentap.presets import PRESETS
+from momentap.rules import RULES
+from momentap.wire import Layout
 from tests.servers import Server
 from tests.service.talk import LMS, Talk, frames, signals
 
@@ -80,35 +85,56 @@ def fuzz_stream(server, rounds, rng):
     return refused
 
 
-def fuzz_http(server, rounds, rng):
+def extreme(layout, rng):
+    """An f64 frame of valid samples at absurd levels, which a filter may take but must survive."""
+    table = np.random.default_rng(rng.getrandbits(32)).standard_normal((9000, layout.sample_bytes // 8)).clip(-3, 3)
+    for part in np.array_split(table, rng.choice([1, 3, 30])):
+        part *= [rng.choice([0, 1e-300, 1e-160, 1e-30, 1, 1e11, 1e30, 3e49]) for _ in part.T]
+    return table.tobytes()
+
+
+def fuzz_http(server, rounds, rng, config=LMS):
     http, path, refused = server.http, "/v1/filters/fuzzed", 0
-    (frame,), f = frames(*signals(3000), 3000), mt.Filter(**LMS)
-    f.process(*signals(3000))
+    f = mt.Filter(**config)
+    layout = Layout(f.config, "f64")
+    frame = layout.pack_request(*signals(9000))
+    f.process(*layout.unpack_request(frame))
+    settings, weights = f.config.model_dump(mode="json"), {"weights": (0.1 + f.weights).tolist()}
     calls = [
-        ("PUT", "", lambda: bad_json(f.config.model_dump(mode="json"), rng)),
-        ("PATCH", "", lambda: bad_json({"step": 0.01, "leak": 0}, rng)),
+        ("PUT", "", lambda: bad_json(settings, rng)),
+        *[("PATCH", "", lambda: bad_json(settings["rule"], rng))] * 2,
         ("POST", "/process", lambda: bad_json(SAMPLES, rng)),
         ("POST", "/process?format=f64", lambda: scramble(frame, rng)),
-        ("PUT", "/weights", lambda: bad_json({"weights": [0.1] * 8}, rng)),
-        ("PUT", "/true-weights", lambda: bad_json({"weights": [0.1] * 8}, rng)),
+        *[("POST", "/process?format=f64", lambda: extreme(layout, rng))] * 2,
+        ("PUT", "/weights", lambda: bad_json(weights, rng)),
+        ("PUT", "/true-weights", lambda: bad_json(weights, rng)),
         *[("PUT", "/snapshot", lambda: bad_snapshot(f.snapshot(), rng))] * 4,
     ]
     http.put(f"{path}/snapshot", content=f.snapshot()).raise_for_status()
     for _ in range(rounds):
         before, (method, call, make) = http.get(f"{path}/snapshot").content, rng.choice(calls)
         response = http.request(method, path + call, content=(body := make()))
-        assert response.status_code < 500, (method, call, body[:2000])
+        case = config, method, call, body[:2000]
+        assert response.status_code < 500, case
         if response.is_error:
-            assert http.get(f"{path}/snapshot").content == before, response.text
+            assert http.get(f"{path}/snapshot").content == before, (response.text, case)
             refused += 1
             continue
-        # What was taken must work, and must come back from its own snapshot.
+        # What was taken must work. Unless its state was forged, it must also come back from its own snapshot.
         uses = [http.post(f"{path}/process?format=f64", content=frame), http.get(f"{path}/report")]
         uses.append(http.get(f"{path}/details"))
-        assert all(use.status_code < 500 for use in uses), (method, call, body[:2000])
-        mt.Filter.restore(http.get(f"{path}/snapshot").content)
+        assert all(use.status_code < 500 for use in uses), case
+        assert uses[0].is_error or np.isfinite(np.frombuffer(uses[0].content)).all(), case
+        if call != "/snapshot":
+            assert http.put(f"{path}/snapshot", content=http.get(f"{path}/snapshot").content).is_success, case
         http.put(f"{path}/snapshot", content=f.snapshot()).raise_for_status()
     return refused
+
+
+def fuzz_every_kind(server, rounds, rng):
+    configs = [{"taps": 32, "rule": rule} for rule in RULES] + [{"preset": name, "rate": 8000} for name in PRESETS]
+    shares = np.array_split(range(rounds), len(configs))
+    return sum(fuzz_http(server, len(share), rng, config) for share, config in zip(shares, configs, strict=True))
 
 
 def run_schemathesis(server, examples, folder):
@@ -129,7 +155,12 @@ def main(rounds=5000):
     print("| Target | Inputs | Refused | 500s, hangs or changes after a refusal |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
         try:
-            for target, fuzz in (("Stream", fuzz_stream), ("HTTP bodies and snapshots", fuzz_http)):
+            targets = {
+                "Stream": fuzz_stream,
+                "HTTP, on LMS": fuzz_http,
+                "HTTP, on each rule and preset": fuzz_every_kind,
+            }
+            for target, fuzz in targets.items():
                 print(f"| {target} | {rounds} | {fuzz(server, rounds, random.Random(1))} | 0 |", flush=True)
             print(run_schemathesis(server, rounds // 100, folder).partition("SUMMARY")[2])
         finally:

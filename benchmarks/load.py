@@ -4,6 +4,7 @@ import asyncio
 import json
 import socket
 import time
+from array import array
 from collections import deque
 from contextlib import contextmanager, suppress
 from threading import Event, Thread
@@ -15,6 +16,8 @@ from websockets.frames import Frame, Opcode
 from websockets.uri import parse_uri
 
 FRAME_SECONDS = 0.01
+MAX_IN_FLIGHT = 500
+"""A client this far behind skips its turn, so that a slow machine does not fill its memory."""
 
 
 def packet(message):
@@ -48,7 +51,7 @@ class Client(asyncio.Protocol):
     def __init__(self, url):
         self.protocol = ClientProtocol(parse_uri(url), max_size=None)
         self.opened, self.closed = asyncio.Event(), asyncio.Event()
-        self.sent_at, self.latencies, self.errors = deque(), [], []
+        self.sent_at, self.latencies, self.errors = deque(), array("f"), []
         self.count = 0
         self.on_answer = None
 
@@ -73,10 +76,10 @@ class Client(asyncio.Protocol):
 
     async def close(self):
         await self.drain()
-        if not self.closed.is_set():
+        if not (self.closed.is_set() or self.protocol.close_sent):
             self.protocol.send_close(1000)
             self._flush()
-            await self.closed.wait()
+        await self.closed.wait()
 
     def connection_made(self, transport):
         self.transport = transport
@@ -118,7 +121,7 @@ async def pace(clients, packets, seconds):
     for tick in range(round(seconds / FRAME_SECONDS) * groups):
         await asyncio.sleep(max(0, started + tick * FRAME_SECONDS / groups - time.perf_counter()))
         for client in clients[tick % groups :: groups]:
-            if client:
+            if client and len(client.sent_at) < MAX_IN_FLIGHT:
                 client.send(packets[client.count % len(packets)])
 
 

@@ -117,7 +117,7 @@ async def holds(server, count):
     for _ in range(2):
         for client in clients:
             await client.drain()
-            client.latencies.clear()
+            del client.latencies[:]
         started = time.perf_counter()
         await pace(clients, BINARY, 3)
         if held := time.perf_counter() - started < 3.1 and p99_ms(clients) < 5:

@@ -15,6 +15,7 @@ import uvicorn
 from fastapi import APIRouter
 
 from momentap.errors import MomentapError
+from momentap.filter import Filter
 from momentap_service.app import create_app
 from momentap_service.service import Service
 from momentap_service.settings import Settings
@@ -88,6 +89,8 @@ def serve(settings: Settings, routers: Sequence[APIRouter] = ()) -> None:
         # uvicorn raises its signal again once it has stopped; these handlers keep the exit orderly.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
+        if server.service.registry.lease.store:
+            Filter(taps=64).report()  # A replica loads its kernels before it is healthy, and not during a failover.
         gc.freeze()  # A full collection would otherwise walk every imported library, and stall each stream.
         server.run_until_stopped()
     if not server.service.saved_everything:

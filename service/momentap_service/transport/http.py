@@ -5,9 +5,19 @@ import asyncio
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from momentap import wire
+from momentap.wire import ServiceError
 
 MAX_HEAD_BYTES = 1 << 16
 MAX_PIPELINED = 256
+
+
+def refuse(transport: asyncio.Transport, error: ServiceError) -> None:
+    """Answer a request that the application will not see with a problem document, and close."""
+    if not transport.is_closing():
+        body = wire.encode(wire.to_problem(error))
+        headers = b"content-type: application/problem+json\r\ncontent-length: %d\r\nconnection: close\r\n\r\n"
+        transport.write(STATUS_LINE[error.status] + headers % len(body) + body)
+        transport.close()
 
 
 class HttpConnection(HttpToolsProtocol):
@@ -22,7 +32,7 @@ class HttpConnection(HttpToolsProtocol):
         self._head_bytes += len(data)
         super().data_received(data)
         if self._head_bytes > MAX_HEAD_BYTES:
-            self._refuse("too_large", f"the URL and headers take more than {MAX_HEAD_BYTES:,} bytes")
+            refuse(self.transport, ServiceError("too_large", f"the URL and headers pass {MAX_HEAD_BYTES:,} bytes"))
         self._time_the_silence()
 
     def on_headers_complete(self) -> None:
@@ -36,15 +46,7 @@ class HttpConnection(HttpToolsProtocol):
         super().on_body(body)
 
     def send_400_response(self, msg: str) -> None:
-        self._refuse("bad_request", "the request is not valid HTTP, or too many are pipelined")
-
-    def _refuse(self, code: str, detail: str) -> None:
-        if not self.transport.is_closing():
-            problem = wire.to_problem(wire.ServiceError(code, detail))
-            body = wire.encode(problem)
-            headers = b"content-type: application/problem+json\r\ncontent-length: %d\r\nconnection: close\r\n\r\n"
-            self.transport.write(STATUS_LINE[problem["status"]] + headers % len(body) + body)
-            self.transport.close()
+        refuse(self.transport, ServiceError("bad_request", "the request is not valid HTTP, or too many are pipelined"))
 
     def _time_the_silence(self) -> None:
         """uvicorn times it after an answer, but neither before the first request nor in the middle of a head."""

@@ -21,8 +21,10 @@ from websockets.frames import CloseCode, Frame
 from websockets.http11 import Request
 from websockets.protocol import State
 
+from momentap.wire import ServiceError
 from momentap_service.transport import framing
 from momentap_service.transport.framing import BINARY, CONTROL, TEXT
+from momentap_service.transport.http import refuse
 
 EXTENSION = "momentap.connection"
 """Where a handler finds its Connection, in the ASGI scope's extensions."""
@@ -266,7 +268,7 @@ class Connection(WebSocketsSansIOProtocol):
 
     def shutdown(self) -> None:
         if not self.handshake_complete or self.initial_response:
-            super().shutdown()
+            refuse(self.transport, ServiceError("moved", "the server is shutting down"))
         self.finish(CloseCode.SERVICE_RESTART, "the server is shutting down")
         if self.close_timer:
             self.loop.call_later(CLOSE_SECONDS / 4, self.transport.abort)
