@@ -39,7 +39,8 @@ class MainsStage(Stage):
         assert config.rate is not None
         nominals = [f for f in ([mains.frequency] if mains.frequency else [50, 60]) if harmonics_within(config.rate, f)]
         # The search reads sums of `pool` samples, at a rate that still holds the last harmonic.
-        self._pool = max(int(config.rate / (2.5 * max(nominals) * max(mains.harmonics, 4))), 1)
+        last = min(mains.harmonics, harmonics_within(config.rate, mains.frequency))
+        self._pool = max(int(config.rate / (2.5 * max(nominals) * max(last, 4))), 1)
         self._nominals = [nominal * self._pool / config.rate for nominal in nominals]
         self._rows = round(_FRAME_SECONDS * max(50 / nominals[0], 1) * config.rate / self._pool)
         self._follow = min(2 * math.pi * nominals[0] / 25 / config.rate, 1.0)
@@ -67,7 +68,7 @@ class MainsStage(Stage):
         frame, self._trust = state["recent"][-self._rows :], np.empty((len(d), 1), d.dtype)
         _split(d, state["baseline"], self._follow, baseline, frame, counts[_FILL], self._pool)
         rest = d - baseline
-        _weigh(rest, state["powers"], self._follow, self._is_sound and state["seen"].any(), self._trust)
+        _weigh(rest, state["powers"], self._follow, self._is_sound and bool(state["seen"].any()), self._trust)
         _oscillate(state["oscillator"], state["seen"], self._trust, x)
         counts[_FILL] += len(d)
         self._d = d

@@ -19,10 +19,12 @@ _COUNT, _MEAN, _PEAK = range(3)
 
 
 class Offset(Stage):
-    """The mean is over all samples so far, until there are 4,096 or eight times the taps; then older ones fade."""
+    """The mean is over all samples so far, until they fill its memory. From then on older ones fade."""
 
     def __init__(self, config: "Config", latency: int) -> None:
-        self._memory, self._real = float(max(4096, 8 * config.taps)), np.finfo(config.dtype).dtype
+        # Four seconds pass all of an ECG, and the limits suit slow logs and sound.
+        usual = min(max(4 * config.rate, 1024), 16_384) if config.rate else 2048
+        self._memory, self._real = float(max(usual, 8 * config.taps)), np.finfo(config.dtype).dtype
         parts = 1 + config.is_complex
         self.state = {
             "x": np.zeros((config.inputs * parts, 3)),

@@ -65,8 +65,8 @@ Reference = Annotated[Past | Mains, Field(discriminator="name")]
 
 
 def harmonics_within(rate: float, frequency: float | None) -> int:
-    """How many harmonics of the mains lie clear below half the rate."""
-    return min(int(0.49 * rate / (frequency or 50)), MOST_HARMONICS)
+    """How many harmonics of the mains lie clear below half the rate, and at 4 kHz or below."""
+    return min(int(min(0.49 * rate, 4000) / (frequency or 50)), MOST_HARMONICS)
 
 
 def _check(config: "Config", inputs: int, reason: str) -> None:

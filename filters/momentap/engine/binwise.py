@@ -16,10 +16,10 @@ from momentap.engine.guard import GUARD, HOP, forget, review
 from momentap.engine.partitioned import (
     PLAN,
     PartitionedEngine,
+    clear_weights,
     error_spectrum,
     input_spectrum,
     learn,
-    transform_weights,
 )
 from momentap.engine.vectors import ahead, aligned, pointer
 from momentap.rules.pbfdaf import PBFDAF
@@ -40,7 +40,7 @@ _SHARE = 0.01
 class BinwiseEngine(PartitionedEngine):
     def __init__(self, tape: "Tape", config: "Config", block: int) -> None:
         super().__init__(tape, config, block)
-        self._numbers = np.zeros(len(GUARD))
+        self._numbers = np.zeros(GUARD.itemsize // 8)
         self._guard = self._numbers.view(GUARD, np.recarray)[0]
         self._guard.size, self._guard.tiny = self.parts * block, 1e-30 if self.real == np.float32 else 1e-120
         self.state |= {"guard": self._numbers[: len(guarding.VARIABLES)], "power": aligned(self.bins, self.real)}
@@ -56,7 +56,7 @@ class BinwiseEngine(PartitionedEngine):
         return super().run(start, stop, adapt)
 
     def weights(self) -> np.ndarray:
-        return super().weights() * self.real.type(self._guard.gate)
+        return super().weights() * float(self._guard.gate)
 
     def assign(self, weights: np.ndarray) -> None:
         super().assign(weights)
@@ -89,10 +89,7 @@ def _update(real: np.dtype) -> Any:
         error, change = pointer(own.error, real), pointer(own.change, real)
         energy = _measure(plan, real, fresh)
         if guard.on and _screen(plan, real, guard, energy, limit):
-            for n in range(plan.parts * bins):
-                pointer(plan.w, real)[n] = 0
-            for part in range(plan.parts):
-                transform_weights(plan, real, part)
+            clear_weights(plan, real)
             return 0
         if energy <= guard.tiny:
             return 0
@@ -113,7 +110,11 @@ def _update(real: np.dtype) -> Any:
                 change[bins + k] = x[k] * error[bins + k] - x[bins + k] * error[k]
             learn(plan, real, part, change, 1.0)
         pointer(plan.step, _DOUBLE)[0] = own.step / (energy + eps)
-        return 0
+        # This update shows in no output yet.
+        faults = 0
+        for n in range(0 if guard.on else plan.parts * bins):
+            faults |= not abs(pointer(plan.w, real)[n]) < limit
+        return faults
 
     return routine(update, reorder=True)
 

@@ -42,7 +42,7 @@ class LeastSquaresEngine(StepwiseEngine):
         size, wide = config.size, np.promote_types(tape.dtype, np.float64)
         width = -(-size // LANES) * LANES
         own: Shapes = {
-            "sums": (len(_SUMS), np.float64),
+            "sums": (_SUMS.itemsize // 8, np.float64),
             "p": ((size + 1, width), wide),  # The last row is working memory.
             "inputs": ((config.inputs, _PER_INPUT), np.float64),
         }
@@ -92,7 +92,7 @@ class LeastSquaresEngine(StepwiseEngine):
             forgetting = max(forgetting, 1e-12 * spread / noise)
             total = forgetting * noise + spread
             gain = e * (1 / total)
-            sums.noise += (squared(e) * noise / total - sums.noise) / min(sums.age, 32)
+            sums.noise += (squared(e) * noise / total - sums.noise) / min(sums.age, 32 + sums.age / 16, 128)
             for i in range(size):
                 w[i] += gain * g[i]
             _downdate(matrix, g, total, 1 / forgetting, size, width)
@@ -162,7 +162,7 @@ def _choose(
             elif 16 * variance < own[_GRANTED]:
                 own[_GRANTED], own[_CEILING], sums.growth = variance, min(4 * variance, 4 * own[_CEILING]), 1.0
     # A click counts for little, and samples with next to no noise do not outweigh all later ones.
-    return forgetting, sums.noise + squared(e) / 32 + 0.03 * guard.yy + guard.tiny
+    return forgetting, sums.noise + squared(e) / 4 + 0.03 * guard.yy + guard.tiny
 
 
 def _likely(plan: Any, sums: Any, own: Any) -> Any:

@@ -49,9 +49,19 @@ def _loop(learner: Callable[..., Learner], update: Callable[..., Any], record: n
             u = ahead(frames, (t + 1) * plan.inputs - size)
             inner[t] = y = dot(w, u, size, False)
             steps[t] = learn(plan, p, guard, w, u, d[t], d[t] - y, energies[t], adapt)
+        expose_overflow(plan, w, stop, dtype)
         return 0
 
     return routine(stepwise, reorder=True)
+
+
+def expose_overflow(plan: Any, w: Any, stop: int, dtype: Any) -> None:
+    """Make the last output NaN if the update after it overflowed, so that this call is the one to fail."""
+    if not pointer(plan.guard, GUARD).on:
+        size = plan.taps * plan.inputs
+        u = ahead(pointer(plan.frames, dtype), stop * plan.inputs - size)
+        if not abs(dot(w, u, size, False)) < np.inf:
+            pointer(plan.inner, dtype)[stop - 1] = np.nan
 
 
 def dot(a: Any, b: Any, size: int, conjugated: bool) -> Any:

@@ -14,7 +14,7 @@ from momentap.engine.direct import clipped
 from momentap.engine.guard import GUARD
 from momentap.engine.plan import PLAN
 from momentap.engine.sample import SampleEngine
-from momentap.engine.stepwise import REAL, dot
+from momentap.engine.stepwise import REAL, dot, expose_overflow
 from momentap.engine.vectors import ahead, conjugate, fma, load, pointer, store
 from momentap.rules.scalars import squared
 
@@ -33,7 +33,7 @@ class SummedEngine(SampleEngine):
 
     def __init__(self, tape: "Tape", config: "Config") -> None:
         room = -(-config.size // _SPAN) * _SPAN
-        super().__init__(tape, config, {"block": (len(_BLOCK), np.float64), "gradient": (room, tape.dtype)})
+        super().__init__(tape, config, {"block": (_BLOCK.itemsize // 8, np.float64), "gradient": (room, tape.dtype)})
         self.state["gradient"] = self.arrays["gradient"][: config.size]
 
     def assign(self, weights: np.ndarray) -> None:
@@ -80,6 +80,7 @@ def _loop(record: np.dtype, dtype: np.dtype) -> Any:
                     gradient[i] = 0
                 block.count = block.errors = block.energies = 0
             start = end
+        expose_overflow(plan, w, stop, dtype)
         return 0
 
     return routine(summed)

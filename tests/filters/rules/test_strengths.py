@@ -108,3 +108,21 @@ def test_a_step_that_is_too_large_raises_and_changes_nothing(rule):
     with pytest.raises(mt.DivergenceError):
         f.process(x, d)
     assert f.snapshot() == before
+
+
+@pytest.mark.parametrize("rule", ["sign_data", "ipnlms", "affine_projection", "block_lms", "pbfdaf"])
+def test_an_overflow_in_the_last_update_fails_that_call(rule):
+    f, last = mt.Filter(4, {"name": rule, "step": 1e60}, dtype="float32"), np.arange(32) == 31
+    with pytest.raises(mt.DivergenceError):
+        f.process(np.ones(32), last)
+    assert not f.weights.any()
+
+
+@pytest.mark.parametrize(
+    "rule", [mt.Nesterov(step=3e-4), mt.RLS(), mt.RLS(forgetting=0.995, delta=1.0)], ids=["nesterov", "rls", "textbook"]
+)
+def test_the_prediction_agrees_with_simulation(rule):
+    x, d, h = system(150_000, 16, colour=0.3, noise_level=0.1)
+    f = mt.Filter(16, rule)
+    true = np.mean((f.process(x, d)[0] - lfilter(h, 1, x))[30_000:] ** 2) / 0.1**2
+    assert f.report().misadjustment.predicted == pytest.approx(true, rel=0.2)
