@@ -9,10 +9,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+import scipy.fft
+import scipy.ndimage  # noqa: F401 - a search needs both, and must not stop a stream to import them
 
 from momentap.conditioning.base import Stage
 from momentap.conditioning.delay import Delay, frame_length, locate, longest_delay, mix
-from momentap.conditioning.drift import Tracker
+from momentap.conditioning.drift import LEAST_DRIFT, Tracker
 from momentap.conditioning.line import DelayLine
 from momentap.conditioning.resample import HALF
 from momentap.errors import InputError
@@ -38,7 +40,6 @@ _WINDOW = 8  # frames of d that a search reads
 _SAVING = 4  # frames between two savings of the weights
 _SETTLED = 16  # hits after which one look for each saving is enough
 _SLIP = 2.5  # samples; a larger step is a jump, which spoils weights before it is noticed
-_LEAST_DRIFT = 2e-6
 
 
 class Alignment(Stage):
@@ -173,22 +174,22 @@ class Alignment(Stage):
         wanted = line.delay + (step if line.rate else round(step))
         if abs(step) < _SLIP:
             self._move(channels, wanted)
-        elif notes["hits"] >= 2 * _SAVING:
+            return
+        if notes["hits"] >= 2 * _SAVING:
             self._move(channels, wanted)
             for channel, weights in zip(channels, self._saved[0], strict=True):
                 channel.assign(weights)
                 channel.shift(round(notes["older"] - (self._tracker.lag - line.delay)))
-        if abs(step) >= _SLIP:
-            notes["hits"] = 0
+        notes["hits"] = 0
 
     def _steer(self, channels: Sequence["Channel"]) -> None:
         """Set the delay's rate, and move the response back into the filter if it is not well inside."""
         notes, line, tracker = self._notes, self._line, self._tracker
         if not notes["locked"]:
             return
-        if abs(tracker.rate) > max(4 * tracker.rate_error, _LEAST_DRIFT):
+        if tracker.drifts:
             notes["drifting"] = 1
-        elif abs(tracker.rate) < _LEAST_DRIFT / 4:
+        elif abs(tracker.rate) < max(tracker.rate_error, LEAST_DRIFT / 4):
             notes["drifting"] = 0
         start, end = tracker.lag + notes["start"], tracker.lag + notes["end"]
         spare = max(self._taps - (end - start), 0)
@@ -228,4 +229,4 @@ def _due(misses: int, locked: bool) -> bool:
     """Whether to search after this many misses: soon at first, then every few seconds."""
     if misses > 48:
         return misses % (16 if misses < 128 else 32) == 0
-    return misses in (3, 6) or misses % 8 == 2 and misses > 2 if locked else misses <= 3 or misses % 3 == 0
+    return misses in (3, 6) or (misses % 8 == 2 and misses > 2) if locked else misses <= 3 or misses % 3 == 0

@@ -15,13 +15,16 @@ from momentap.conditioning.resample import HALF, read, sinc_table
 from momentap.errors import InputError
 from momentap.state import Stateful
 
-#: The largest drift that is followed, in samples a sample.
-MOST_DRIFT = 1e-3
+#: The range of drift that is followed, in samples a sample.
+LEAST_DRIFT, MOST_DRIFT = 2e-6, 1e-3
 #: How much older than the newest sample of x a frame of d must be, so that x can be interpolated at any lag.
 GUARD = 2 * HALF
 
-_FIELDS = ("lag", "rate", "lag_variance", "covariance", "rate_variance", "frames", "agreed")
+_FIELDS = ("lag", "rate", "lag_variance", "covariance", "rate_variance", "frames", "agreed", "suspected", "travel")
 _MATCH, _SURE = 5.0, 7.0  # standard deviations of correlation that show the same path, near by and anywhere
+_OCTAVE_MATCH = 3.5
+_FINEST = 0.01  # samples; the fingerprint of a long response is not steadier than this
+_LEAST_TRAVEL = 0.2  # samples
 _MEMORY = 32  # frames in the fingerprint
 _FIRST_RATE_VARIANCE = 3e-4**2
 # What the path and the clocks may wander by themselves in a frame, as a share of its length.
@@ -43,6 +46,8 @@ class Tracker(Stateful):
         self.frame = frame
         turns = np.fft.fftfreq(frame) if is_complex else np.fft.rfftfreq(frame)
         self._omega = (2 * np.pi * turns).astype(np.float32)
+        octave = np.digitize(np.abs(turns), 2.0 ** np.arange(-6, -1))
+        self._octaves = (octave == np.arange(6)[:, None]).astype(np.float32)
         self._window = np.minimum(1, 1.5 * np.hanning(frame + 2)[1:-1]).astype(np.float32)
         self._fingerprint = np.zeros(len(turns), np.complex64)
         self.state = {"fingerprint": self._fingerprint, "motion": np.zeros(len(_FIELDS))}
@@ -63,20 +68,26 @@ class Tracker(Stateful):
         return math.sqrt(self._motion["rate_variance"]) if self._motion["agreed"] >= 3 else math.inf
 
     @property
+    def drifts(self) -> bool:
+        """Whether drift has been shown. A young fingerprint settles a little, so the lag must also have gone far."""
+        return abs(self.rate) > max(4 * self.rate_error, LEAST_DRIFT) and abs(self._motion["travel"]) > _LEAST_TRAVEL
+
+    @property
     def frames(self) -> int:
         """How many frames the fingerprint has taken in."""
         return int(self._motion["frames"])
 
     def start(self, lag: float) -> None:
-        """Forget the path, but not the clocks, and expect a new one near this lag."""
+        """Forget the path, doubt the clocks a little, and expect a new one near this lag."""
         m = self._motion
-        self._fingerprint[:] = m["frames"] = m["lag_variance"] = m["covariance"] = 0
-        m["lag"] = lag
+        self._fingerprint[:] = m["frames"] = m["lag_variance"] = m["covariance"] = m["suspected"] = m["travel"] = 0
+        m["lag"], m["rate_variance"] = lag, min(4 * m["rate_variance"], _FIRST_RATE_VARIANCE)
 
     def advance(self) -> None:
         """Let one frame pass."""
         m, n = self._motion, self.frame
         m["lag"] += n * m["rate"]
+        m["travel"] += n * m["rate"]
         m["lag_variance"] += n * (2 * m["covariance"] + n * (m["rate_variance"] + _LAG_NOISE))
         m["covariance"] += n * m["rate_variance"]
         m["rate_variance"] += _RATE_NOISE
@@ -106,18 +117,24 @@ class Tracker(Stateful):
         match = waveform(product, n).real
         best = int(match.argmax())
         strength = float(match[best]) / math.sqrt(float(match @ match) / n + 1e-30)
-        if strength < _MATCH:
+        offset = 0.0
+        if strength >= _MATCH:
+            before, peak, after = match[best - 1], match[best], match[(best + 1) % n]
+            offset = (best + n // 2) % n - n // 2 + float((after - before) / (4 * peak - 2 * (before + after) + 1e-20))
+            product *= self._turn(offset)
+        # One Newton step from there, whose terms' scatter gives the error. The high bins count most, and are
+        # often only noise, so an octave takes part only if it matches by itself.
+        real, imag = product.real, product.imag
+        sums, spreads = self._octaves @ real, np.sqrt(self._octaves @ (real * real + imag * imag) / 2)
+        if strength < _MATCH and not (sums > _MATCH * spreads).any():
             return None
-        before, peak, after = match[best - 1], match[best], match[(best + 1) % n]
-        offset = (best + n // 2) % n - n // 2 + float((after - before) / (4 * peak - 2 * (before + after) + 1e-20))
-        # One Newton step from there. The scatter of its terms gives the error.
-        turned = product * self._turn(offset) * omega
-        curvature = float(turned.real @ omega)
+        weights = ((sums > _OCTAVE_MATCH * spreads) @ self._octaves) * omega
+        curvature, slopes = float((real * weights) @ omega), imag * weights
         if not curvature > 0:
-            return None
-        step = -float(turned.imag.sum()) / curvature
-        variance = 4 * float(turned.imag @ turned.imag) / curvature**2 + 1e-6
-        return Offset(offset + min(max(step, -0.5), 0.5), variance, strength)
+            return Offset(offset, n / 64, strength)
+        step, reach = -float(slopes.sum()) / curvature, 1.5 / float(np.abs(weights).max())
+        variance = 4 * float(slopes @ slopes) / curvature**2 + _FINEST**2
+        return Offset(offset + min(max(step, -reach), reach), variance, strength)
 
     def follow(self, x: np.ndarray, d: np.ndarray, lag: float | None = None) -> float | None:
         """Take in the last frame of d, looking for the path where it is expected, or else near `lag`.
@@ -139,14 +156,14 @@ class Tracker(Stateful):
             m["agreed"] += 1
             self._correct(step, spread)
             step = 0.0
-        elif abs(step) > 1.5 and offset.strength < _SURE:
+        elif not self._confirmed(step, offset, searched=abs(lag - expected) > self.frame / 8):
             return None
         else:
             # A step is no drift, though a run of them means that the rate is wrong.
             m["lag"], m["lag_variance"], m["covariance"] = expected + step, offset.variance, 0.0
             m["rate_variance"] = min(4 * m["rate_variance"], _FIRST_RATE_VARIANCE)
             m["agreed"] *= m["agreed"] >= 3
-        m["frames"] += 1
+        m["frames"], m["suspected"] = m["frames"] + 1, 0.0
         share = np.float32(1 / min(m["frames"] + 1, _MEMORY))
         self._fingerprint += share * (phases * self._turn(self.lag - lag) - self._fingerprint)
         return float(step)
@@ -158,11 +175,19 @@ class Tracker(Stateful):
         if not (sane and abs(m["rate"]) <= MOST_DRIFT and min(variances) >= 0):
             raise InputError("the snapshot's drift estimate is invalid")
 
+    def _confirmed(self, step: float, offset: Offset, searched: bool) -> bool:
+        """Whether to believe a step. Voiced speech can match anywhere once, so that takes a second witness."""
+        suspected, self._motion["suspected"] = self._motion["suspected"], step
+        if searched:
+            return offset.strength > _SURE
+        return abs(step) < 0.5 or bool(abs(step - suspected) < min(0.6 * abs(step), 2))
+
     def _correct(self, surprise: float, spread: float) -> None:
         """The Kalman update, for a measured lag that is off by `surprise` where `spread` was the variance."""
         m = self._motion
         lag_gain, rate_gain = m["lag_variance"] / spread, m["covariance"] / spread
         m["lag"] += lag_gain * surprise
+        m["travel"] += lag_gain * surprise
         m["rate"] = min(max(m["rate"] + rate_gain * surprise, -MOST_DRIFT), MOST_DRIFT)
         m["rate_variance"] = max(m["rate_variance"] - rate_gain * m["covariance"], 0.0)
         m["covariance"] *= 1 - lag_gain

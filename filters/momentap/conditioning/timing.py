@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from momentap.config import Config
 
 _PERIODS = 8  # an analysis reads this many half seconds, and stands for one
-_LEAST_DRIFT = 5e-6
 
 
 class TimingWatch(Stateful):
@@ -88,7 +87,7 @@ class TimingWatch(Stateful):
         for stop in range(lag + 2 * frame, len(x), frame)[-20:]:
             tracker.advance()
             tracker.follow(x[:stop], d[:stop])
-        return tracker.rate if abs(tracker.rate) > max(5 * tracker.rate_error, _LEAST_DRIFT) else 0.0
+        return tracker.rate if tracker.drifts else 0.0
 
     def _span(self, samples: int) -> str:
         return f"{samples} samples" + (f" ({1000 * samples / self._rate:.4g} ms)" if self._rate else "")

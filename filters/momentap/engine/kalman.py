@@ -18,21 +18,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from momentap.engine import bands
-from momentap.engine.bands import BAND, band, fit
+from momentap.engine.bands import BAND, band, bin_product, dot, fit_output, keep_quieter
 from momentap.engine.compile import routine
 from momentap.engine.partitioned import (
     PLAN,
     WIDE,
     PartitionedEngine,
     clear_weights,
-    convolve,
     emphasise,
     emphasised_spectrum,
     error_spectrum,
     learn,
 )
-from momentap.engine.spectrum import inverse
 from momentap.engine.vectors import ahead, aligned, fma, load, pointer, store, total
+from momentap.errors import InputError
 
 if TYPE_CHECKING:
     from momentap.config import Config
@@ -46,39 +45,33 @@ _VARIABLES = (
     "lean",  # the running mean of the bands' leans
 )
 _NOTES = np.dtype([(name, np.float64) for name in _VARIABLES])
+_KEPT = ("variance", "average", "noise", "notes")
+_TABLES = ("bands", "count", "band_of", "prior", "shares")  # the last two: each part's expected and actual energy
 _SPECTRA = ("steady", "recent", "error", "change")
-_ROWS = ("expected", "x_power", "w_power", "gain", "growth", "fresh", "ceiling")
-_OWN = np.dtype(
-    [
-        (name, np.int64)
-        for name in ("variance", "average", "noise", "notes", "bands", "count", "band_of", "prior", "shares")
-        + _SPECTRA
-        + _ROWS
-    ]
-)
+_ROWS = ("expected", "x_power", "gain", "growth", "fresh", "ceiling")
+_OWN = np.dtype([(name, np.int64) for name in (*_KEPT, *_TABLES, *_SPECTRA, *_ROWS)])
 _INDEX, _DOUBLE = np.dtype(np.int64), np.dtype(np.float64)
 
 # Rates are per block.
 _DECAY = 4.0  # the prior falls by this many factors of e along the response
-_AVERAGING = 0.04
+_AVERAGING = 0.04  # the rate of the weights' running average
 _NOISE_RATE = 0.25
-_NOISE_WEIGHT = 0.4
+_NOISE_WEIGHT = 0.5  # the rest of the error's power is taken to be echo, which the variances account for
 _LEAKAGE = 0.3  # the share of its band's mean Φ that a bin adds to its own
 _CERTAINTY = 0.6  # blocks overlap and speech repeats itself, so a block tells less than the model says
 _COUPLING_RATE = 0.004
 _POOLING = 0.1  # the weight of the whole spectrum in a band's coupling
-_GRANT = 0.5
-_CEILING = 4.0
-_WANDER = 2e-5
-_MOTION = 0.06
-_GROWTH = 0.25
-_BANDLEAN = 0.35
-_QUIET = 0.003
-_EVIDENT = 0.25
-_DOUBT = 0.002
+_GRANT, _WANDER, _CEILING = 0.5, 2e-5, 4.0  # the first variance, its growth and its limit, over the coupling
+_MOTION = 0.08  # process noise, over the squared distance of a weight from its average
+_GROWTH, _BAND_GROWTH = 0.3, 0.1  # of the variances, for each unit of the mean lean and of the band's own
+_QUIET = 0.003  # below this share of its peak power, x is inactive
+_EVIDENT = 0.25  # a running lean that chance does not reach
+_DOUBT = 0.001  # the rate at which `proof` fades
 
 
 class KalmanEngine(PartitionedEngine):
+    """Holds a variance for each bin of each part, and the running average of the weights' spectra."""
+
     def __init__(self, tape: "Tape", config: "Config", block: int) -> None:
         super().__init__(tape, config, block, emphasis=1 - 12 / block)
         bins, parts, real = self.bins, self.parts, self.real
@@ -102,6 +95,14 @@ class KalmanEngine(PartitionedEngine):
         super().assign(weights)
         self.state["average"][:] = self.weight_spectra
 
+    def loaded(self) -> None:
+        super().loaded()
+        state, notes = self.state, self.state["notes"].view(_NOTES)[0]
+        powers = [self._bands[name] for name in bands.VARIABLES if name not in ("level", "news")]
+        powers += [state["variance"], state["noise"], notes["loud"], notes["dd"], notes["ee"], 1 - notes["proof"]]
+        if min(power.min() for power in powers) < 0 or max(np.abs(state[n]).max() for n in ("bands", "notes")) > 1e280:
+            raise InputError("the snapshot's Kalman filter is invalid")
+
     def shift(self, samples: int) -> None:
         if not samples:
             self.loaded()
@@ -115,21 +116,23 @@ class KalmanEngine(PartitionedEngine):
 
 @cache
 def _update(real: np.dtype) -> Any:
-    limit, tiny = float(np.finfo(real).max) ** 0.85, float(np.finfo(real).tiny) ** 0.85
+    limit, tiny = float(np.finfo(real).max) ** 0.8, float(np.finfo(real).tiny) ** 0.85
 
     def update_kalman(address: int, own_address: int, _a: int, _b: int) -> int:
         plan, own = pointer(address, PLAN), pointer(own_address, _OWN)
         notes, y = pointer(own.notes, _NOTES), pointer(plan.y, real)
         d, e = pointer(plan.d, real), pointer(plan.e, real)
-        dd, ee = _dot(d, d, plan.bins), _dot(e, e, plan.bins)
+        dd, ee = dot(d, d, plan.bins), dot(e, e, plan.bins)
         sane = ee < limit
         if sane:
-            lean = _fit_output(plan, own, real, tiny)
-            _keep_quieter(plan, real)
+            lean = fit_output(plan, own, real, 1 - notes.proof, tiny)
+            keep_quieter(plan, real)
             xx = _survey(plan, own, real)
+            # Digital silence on either side, as from a muted microphone, says nothing of the path.
             if xx > tiny and dd > tiny:
                 activity = _judge(own, notes, dd, ee, xx, lean)
                 _set_gains(plan, own, real, notes, activity, lean, limit, tiny)
+                # Weights that do clearly worse than none are halved.
                 harmful = notes.ee > 2 * notes.dd and ee > 2 * dd
                 if harmful:
                     notes.ee *= 0.5
@@ -144,63 +147,6 @@ def _update(real: np.dtype) -> Any:
     return routine(update_kalman, reorder=True)
 
 
-def _dot(a: Any, b: Any, count: int) -> float:
-    product = 0.0
-    for n in range(count):
-        product += np.float64(a[n]) * np.float64(b[n])
-    return product
-
-
-def _product(a: Any, b: Any, k: int, bins: int) -> Any:
-    """Re(a conj(b)) in one bin."""
-    return a[k] * b[k] + a[bins + k] * b[bins + k]
-
-
-def _fit_output(plan: Any, own: Any, real: Any, tiny: float) -> float:
-    """Apply the bands' gains to y, and return their mean lean."""
-    bins, y, band_of = plan.bins, pointer(plan.y, real), pointer(own.band_of, _INDEX)
-    steady, recent, error = pointer(own.steady, real), pointer(own.recent, real), pointer(own.error, real)
-    change = pointer(own.change, real)
-    convolve(plan, real, pointer(own.average, real), change)
-    error_spectrum(plan, real, change, steady)
-    for n in range(bins):
-        change[n] = y[n] - change[n]
-    error_spectrum(plan, real, change, recent)
-    error_spectrum(plan, real, pointer(plan.e, real), error)
-    for index in range(own.count):
-        b = band(own.bands, index)
-        b.ee = b.ss = b.rr = b.sr = b.es = b.er = b.dd = b.xx = b.expected = 0.0
-    for k in range(bins):
-        b = band(own.bands, band_of[k])
-        b.ee += _product(error, error, k, bins)
-        b.ss += _product(steady, steady, k, bins)
-        b.rr += _product(recent, recent, k, bins)
-        b.sr += _product(steady, recent, k, bins)
-        b.es += _product(error, steady, k, bins)
-        b.er += _product(error, recent, k, bins)
-    lean = 0.0
-    for index in range(own.count):
-        fit(band(own.bands, index), 1 - pointer(own.notes, _NOTES).proof, tiny)
-        lean += band(own.bands, index).lean / own.count
-    for k in range(bins):
-        b = band(own.bands, band_of[k])
-        change[k] = b.level * steady[k] + b.news * recent[k]
-        change[bins + k] = b.level * steady[bins + k] + b.news * recent[bins + k]
-    inverse(plan, real, change, steady, recent)
-    for n in range(bins):
-        y[n] += recent[n]
-    return lean
-
-
-def _keep_quieter(plan: Any, real: Any) -> None:
-    """If y would make the block louder, scale it down until it does not."""
-    d, y = pointer(plan.d, real), pointer(plan.y, real)
-    most, yy = 1.9 * _dot(d, y, plan.bins), _dot(y, y, plan.bins)
-    if not yy <= most:
-        for n in range(plan.bins):
-            y[n] = y[n] * real.type(most / yy) if most > 0 else 0
-
-
 def _survey(plan: Any, own: Any, real: Any) -> float:
     """Find each bin's Φ, and the powers of x, d and the weights. Return that of x, weighted by the prior."""
     bins, shares, band_of = plan.bins, pointer(own.shares, _DOUBLE), pointer(own.band_of, _INDEX)
@@ -211,7 +157,7 @@ def _survey(plan: Any, own: Any, real: Any) -> float:
     emphasise(plan, real, pointer(plan.e, real), block)
     error_spectrum(plan, real, block, error)
     for k in range(bins):
-        noise[k] += real.type(_NOISE_RATE) * (_product(error, error, k, bins) - noise[k])
+        noise[k] += real.type(_NOISE_RATE) * (bin_product(error, error, k, bins) - noise[k])
     for k in range(bins):
         expected[k], x_power[k] = real.type(_NOISE_WEIGHT) * noise[k], 0
     for part in range(plan.parts):
@@ -222,11 +168,11 @@ def _survey(plan: Any, own: Any, real: Any) -> float:
             store(expected, k, fma(power, load(variance, k, WIDE), load(expected, k, WIDE)))
             store(x_power, k, fma(power, prior, load(x_power, k, WIDE)))
         w = ahead(pointer(plan.w, real), part * bins)
-        shares[part] = _dot(w, w, bins)
+        shares[part] = dot(w, w, bins)
     xx = 0.0
     for k in range(bins):
         b = band(own.bands, band_of[k])
-        b.dd += _product(desired, desired, k, bins)
+        b.dd += bin_product(desired, desired, k, bins)
         b.xx += x_power[k]
         b.expected += expected[k]
         xx += x_power[k]
@@ -251,8 +197,8 @@ def _judge(own: Any, notes: Any, dd: float, ee: float, xx: float, lean: float) -
     notes.loud *= 1 - _COUPLING_RATE * activity
     for index in range(own.count):
         b = band(own.bands, index)
-        b.d_power = fade * (1 - _COUPLING_RATE * activity) * abs(b.d_power) + weight * b.dd
-        b.x_power = fade * (1 - _COUPLING_RATE * activity) * abs(b.x_power) + weight * b.xx
+        b.d_power = fade * (1 - _COUPLING_RATE * activity) * b.d_power + weight * b.dd
+        b.x_power = fade * (1 - _COUPLING_RATE * activity) * b.x_power + weight * b.xx
     notes.dd += 0.03 * (dd - notes.dd)
     notes.ee += 0.03 * (ee - notes.ee)
     doubt = 0.05 if evident else _DOUBT * activity
@@ -273,7 +219,7 @@ def _set_gains(
         b.coupling = min((b.d_power + b.size * d_power) / (b.x_power + b.size * x_power + tiny), limit)
         b.fresh = _GRANT * (1 - notes.proof) * max(b.coupling - b.granted, 0.0) + _WANDER * activity * b.coupling
         b.granted = min(max(b.granted, b.coupling), _CEILING * b.coupling)
-        b.growth = 1 + _GROWTH * activity * (lean + _BANDLEAN * b.lean)
+        b.growth = max(1 + activity * (_GROWTH * lean + _BAND_GROWTH * b.lean), 1.1 * _CERTAINTY)
         b.expected = _LEAKAGE * b.expected / b.size + tiny
     expected, gain = pointer(own.expected, real), pointer(own.gain, real)
     growth, fresh, ceiling = pointer(own.growth, real), pointer(own.fresh, real), pointer(own.ceiling, real)
@@ -287,10 +233,8 @@ def _set_gains(
 def _like_step(plan: Any, own: Any, real: Any) -> float:
     """For the monitor: the step with which LMS would correct as much of the error."""
     bins, gain, history = plan.bins, pointer(own.gain, real), pointer(plan.history, real)
-    corrected = _dot(gain, pointer(own.expected, real), bins) - _NOISE_WEIGHT * _dot(
-        gain, pointer(own.noise, real), bins
-    )
-    return 2 * max(corrected, 1e-9) / (_dot(history, history, 2 * plan.parts * bins) + 1e-200)
+    corrected = dot(gain, pointer(own.expected, real), bins) - _NOISE_WEIGHT * dot(gain, pointer(own.noise, real), bins)
+    return 2 * (corrected if corrected > 1e-9 else 1e-9) / (dot(history, history, 2 * plan.parts * bins) + 1e-200)
 
 
 def _adapt(plan: Any, own: Any, real: Any, keep: float) -> float:
