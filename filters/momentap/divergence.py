@@ -8,7 +8,8 @@ from momentap.errors import DivergenceError
 
 def divergence_error(config: Config, position: int, x: np.ndarray) -> DivergenceError:
     """The error for a call that diverged. `x` is (n, inputs): the input up to where it did."""
-    x = x.astype(np.complex128 if config.is_complex else np.float64)
+    # A delay line that has not filled yet will be louder when it has.
+    x = x[x.any(axis=1).argmax() :].astype(np.complex128 if config.is_complex else np.float64)
     sums = np.concatenate([[0.0], np.cumsum((np.abs(x) ** 2).sum(axis=1))])
     # The loudest stretch decides, and one no shorter than 64 samples, since single peaks do no lasting harm.
     span = min(max(config.taps, 64), len(x))

@@ -13,6 +13,7 @@ from momentap.state import State, Stateful
 
 _ARRAY = np.ndarray
 _NUMBERS = frozenset({float, int, np.float64, np.float32})
+_USUAL = signals.sample_limit("float32")
 
 
 class Flow:
@@ -23,7 +24,7 @@ class Flow:
         self.tape, self.engine = self.channels[0].tape, self.channels[0].engine
         self.stages = stages(config, self.engine.latency)
         self._stages = list(self.stages.values())
-        self._fragile, self._limit = not config.rule.guarded, signals.sample_limit(config.dtype)
+        self._fragile = not config.rule.guarded
         # What the short way takes: these kinds of number, and rows of x of this shape.
         simple = config.outputs == 1 and config.x_channels
         self._kinds = ("fiuc" if config.is_complex else "fiu") if simple else ""
@@ -83,8 +84,8 @@ class Flow:
         """Put one sample on the tape, if it is a usual one."""
         if self._row:
             usual = type(x) is _ARRAY and x.shape == self._row and x.dtype.kind in self._kinds
-            return usual and abs(d) <= self._limit and self.tape.write(x[None], d, index + 1)
-        if type(x) in _NUMBERS and abs(float(x)) <= self._limit >= abs(float(d)):
+            return usual and abs(d) <= _USUAL and self.tape.write(x[None], d, index + 1)
+        if type(x) in _NUMBERS and abs(x) <= _USUAL >= abs(d):
             self.tape.first_input[index], self.tape.d[index] = x, d
             return True
         return False

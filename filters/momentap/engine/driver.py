@@ -152,7 +152,7 @@ def _publish_guarded(plan: Any, guard: Any, start: int, stop: int, job: int, run
     inner, d = pointer(plan.inner, dtype), pointer(plan.d, dtype)
     y, e = pointer(plan.y, dtype), pointer(plan.e, dtype)
     gate, zero = dtype.type(guard.gate), dtype.type(0)
-    usual = guard.dd if job == ADAPT and guard.dd > 0 else runaway
+    usual = guard.dd if job == ADAPT and (guard.dd > 0 or not guard.proven) else runaway
     for t in range(start, stop):
         # Until the next review, an output that would make d 16 dB louder is dropped.
         output = gate * inner[t]

@@ -86,7 +86,8 @@ def review(g: Any, dd: float, ee: float, yy: float, ey: float, xx: float) -> boo
     expected = uu * (g.yy / g.uu) if g.uu > 0 else 0.0  # the power of y, for x as loud as it is now
     g.loud = max(g.level, g.loud * (1 - share * (0.5 if not g.proven else 0.125 if expected > g.error else 0.0)))
     activity = uu / max(uu, g.loud)
-    g.clock += HOP * activity
+    # In a long steady signal, `loud` is a rare peak. Once x has been steady that long, an ordinary hop counts in full.
+    g.clock += HOP * min(activity * min(1 + g.clock / (256 * g.size), 2.5), 1.0)
     _weigh_evidence(g, activity * (dd - ee) / (dd + ee + g.tiny), share)
     _watch_for_change(g, weight / share * ey, weight / share * ee)
 

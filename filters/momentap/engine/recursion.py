@@ -77,7 +77,8 @@ class RecursionEngine(SampleEngine):
         )
 
     def loop(self) -> Any:
-        rule, fixed = self.rule, self.arrays["w"].size if self._sliding else 0
+        rule, padded = self.rule, self.arrays["w"].size
+        fixed = padded if self._sliding and padded <= max(_DIRECT.values()) else 0
         work = rule.has_momentum, rule.reads_drift, rule.dynamics().leak != 0
         shape = Shape(self._lanes, fixed, BLOCK if self._groups else 0, self._sliding, *work)
         return direct_loop(rule.update, self.record, self.tape.dtype, shape)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from momentap import theory
-from momentap.monitor.modes import Modes
 from momentap.monitor.books import Sums
+from momentap.monitor.modes import Modes
 
 if TYPE_CHECKING:
     from momentap.config import Config

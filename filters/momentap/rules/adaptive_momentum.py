@@ -22,9 +22,7 @@ class AdaptiveMomentum(SampleRule):
     name: Literal["adaptive_momentum"] = "adaptive_momentum"
     step: Step = None
     offset: Offset = 0.0
-    memory: Annotated[
-        float | None, Field(ge=1, le=1e15, description="The most that t may reach, in samples.")
-    ] = None
+    memory: Annotated[float | None, Field(ge=1, le=1e15, description="The most that t may reach, in samples.")] = None
 
     variables = ("clock",)
     has_momentum = True
@@ -32,9 +30,7 @@ class AdaptiveMomentum(SampleRule):
     reads_energy = True
 
     @staticmethod
-    def update(
-        p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any
-    ) -> tuple[float, Any, float, float]:
+    def update(p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any) -> tuple[float, Any, float, float]:
         if not guard.on:
             p.clock = min(p.clock + 1, p.memory)
             step = p.step / (p.clock + p.offset)
@@ -43,8 +39,9 @@ class AdaptiveMomentum(SampleRule):
         if energy <= 1e-3 * guard.loud + guard.tiny:
             # Nothing damps m along directions that x does not excite, so w would coast.
             return 0.0, 0 * e, 1.0, 1.0
-        xi = 0.5 / max(energy, guard.loud)
         t = min(guard.clock, p.memory) + (p.offset or 8 * guard.size + 32)
+        # A large ξ finds the weak modes sooner, and a small one adds less noise of its own.
+        xi = 0.5 / max(energy, guard.loud * (1 + min(t / (1000 * guard.size), 7.0)))
         # The start's error falls as t^-boost, at a price of boost²/(2·boost - 1) in noise.
         rate = (1.25 + 2 * 256 * guard.size / (t + 256 * guard.size)) / t
         return xi * rate, xi * (rate * guard.trust * e - drift), 1 - min(rate, 1.0), 1.0

@@ -21,20 +21,14 @@ if TYPE_CHECKING:
 
 Step = Annotated[
     float | None,
-    Field(
-        gt=0, le=1e100, description="Step size μ of the textbook rule. Leave it out and the filter chooses."
-    ),
+    Field(gt=0, le=1e100, description="Step size μ of the textbook rule. Leave it out and the filter chooses."),
 ]
 Goal = Annotated[
     float | None,
     Field(ge=1e-6, le=0.5, description="Misadjustment to hold, in place of a step: 0.01 is 1% excess error."),
 ]
-Leak = Annotated[
-    float, Field(ge=0, le=1e100, description="Each update first scales the weights by 1 - step·leak.")
-]
-Offset = Annotated[
-    float, Field(ge=0, le=1e15, description="An annealed step is step/(t + offset), t = 1, 2, …")
-]
+Leak = Annotated[float, Field(ge=0, le=1e100, description="Each update first scales the weights by 1 - step·leak.")]
+Offset = Annotated[float, Field(ge=0, le=1e15, description="An annealed step is step/(t + offset), t = 1, 2, …")]
 Schedule = Annotated[Literal["constant", "annealed"], Field(description="Whether the step falls as 1/t.")]
 
 
@@ -111,9 +105,7 @@ class SampleRule(Rule):
     reads_energy: ClassVar[bool] = False
 
     @staticmethod
-    def update(
-        p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any
-    ) -> tuple[float, Any, float, float]:
+    def update(p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any) -> tuple[float, Any, float, float]:
         """Return (step in force, s, β, κ) for one sample. A step of 0 holds both w and m.
 
         This is compiled, so it may use only arithmetic, `math` and plain functions like itself.

@@ -24,9 +24,7 @@ class LMS(SampleRule):
     variables = ("clock",)
 
     @staticmethod
-    def update(
-        p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any
-    ) -> tuple[float, Any, float, float]:
+    def update(p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any) -> tuple[float, Any, float, float]:
         step = scheduled_step(p, guard, energy)
         # A chosen step is in units of the input's power, and so then is the leak: silence forgets nothing.
         leak = p.leak * energy / guard.size if guard.on else p.leak

@@ -24,9 +24,7 @@ class Momentum(SampleRule):
     step: Step = None
     misadjustment: Goal = None
     momentum: Annotated[float | None, Field(ge=0, lt=1, description="Momentum γ; 0.9 if left out.")] = None
-    c: Annotated[
-        float | None, Field(gt=0, le=1e100, description="step/(1 - momentum)², in place of either.")
-    ] = None
+    c: Annotated[float | None, Field(gt=0, le=1e100, description="step/(1 - momentum)², in place of either.")] = None
     schedule: Schedule = "constant"
     offset: Offset = 0.0
 
@@ -36,11 +34,7 @@ class Momentum(SampleRule):
     @model_validator(mode="before")
     @classmethod
     def _default_momentum(cls, given: Any) -> Any:
-        if (
-            isinstance(given, dict)
-            and given.get("momentum") is None
-            and None in (given.get("step"), given.get("c"))
-        ):
+        if isinstance(given, dict) and given.get("momentum") is None and None in (given.get("step"), given.get("c")):
             return given | {"momentum": DEFAULT_MOMENTUM}
         return given
 
@@ -50,9 +44,7 @@ class Momentum(SampleRule):
             if self.momentum is not None:
                 raise ValueError("give two of step, momentum and c, since they fix the third")
             if not 0 <= self.gamma < 1:
-                raise ValueError(
-                    f"c = {self.c} needs a momentum outside [0, 1): it is at least the step, {self.step}"
-                )
+                raise ValueError(f"c = {self.c} needs a momentum outside [0, 1): it is at least the step, {self.step}")
         return self
 
     @property
@@ -70,9 +62,7 @@ class Momentum(SampleRule):
         return self.mu is None
 
     @staticmethod
-    def update(
-        p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any
-    ) -> tuple[float, Any, float, float]:
+    def update(p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any) -> tuple[float, Any, float, float]:
         step = scheduled_step(p, guard, energy)
         return step, step * e, p.momentum, 1.0
 

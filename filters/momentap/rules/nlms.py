@@ -8,9 +8,7 @@ from momentap.rules.base import Dynamics, Goal, Leak, SampleRule, Step
 
 Eps = Annotated[
     float | None,
-    Field(
-        ge=0, le=1e100, description="Added to ‖u‖² before dividing. Left out, it follows the signal's level."
-    ),
+    Field(ge=0, le=1e100, description="Added to ‖u‖² before dividing. Left out, it follows the signal's level."),
 ]
 
 
@@ -33,9 +31,7 @@ class NLMS(SampleRule):
     reads_energy = True
 
     @staticmethod
-    def update(
-        p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any
-    ) -> tuple[float, Any, float, float]:
+    def update(p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any) -> tuple[float, Any, float, float]:
         step = normalised_step(p, guard, energy)
         keep = max(1 - step * energy * p.leak, 0.0) if guard.on else 1 - p.step * p.leak
         # With nothing in the delay line the gain is moot, and a huge one would only scale rounding errors.
