@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from momentap.filter import Filter
+from momentap_service.beats import Beat
 from momentap_service.registry import Registry
 
 MAX_CACHED = 4096
@@ -35,15 +36,17 @@ class Reports:
     async def current(self, name: str, output: int) -> dict[str, Any]:
         return (await asyncio.shield((await self._entry(name, output, max_age=0)).task))[0]
 
-    async def follow(self, name: str, output: int, interval: float) -> AsyncIterator[dict[str, Any] | None]:
+    async def follow(
+        self, name: str, output: int, interval: float, beat: Beat | None = None
+    ) -> AsyncIterator[dict[str, Any] | None]:
         """A report now, and then at each interval a new one, or None if the filter has not changed."""
         last, pause = None, 0.0
         while True:
-            entry = await self._entry(name, output, max_age=pause)
+            entry = await self._entry(name, output, max_age=pause / 2)
             report, cost = await asyncio.shield(entry.task)
             yield report if entry.state != last else None
             last, pause = entry.state, max(interval, cost / SHARE)
-            await asyncio.sleep(pause)
+            await asyncio.sleep(beat.wait(pause) if beat else pause)
 
     async def _entry(self, name: str, output: int, max_age: float) -> _Entry:
         meta, _ = await self._registry.meta(name)

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import random
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,6 +9,7 @@ from typing import Any, Protocol, TypeVar
 
 from momentap.filter import Filter
 from momentap.wire import ServiceError, to_problem
+from momentap_service.beats import Beat
 from momentap_service.storage import Storage
 from momentap_service.stores.base import Row, Write
 from momentap_service.timeline import Checkpoint, Timeline
@@ -63,7 +63,7 @@ class Slot:
         self._timer: asyncio.TimerHandle | None = None
         self._confirmed: asyncio.Event | None = None
         self._failing = False
-        self._beat = random.uniform(0, CHECKPOINT_SECONDS)
+        self.beat = Beat()
 
     @property
     def timeline(self) -> Timeline:
@@ -167,10 +167,9 @@ class Slot:
     # Checkpoints, which no frame waits for
 
     def touch(self, now: bool = False) -> None:
-        """Have a checkpoint taken soon. Each filter has its own beat, so that hundreds never fall due together."""
+        """Have a checkpoint taken soon."""
         if self._timer is None and not self.lost:
-            # The margin keeps a timer that fires a little early from meeting the same beat again.
-            delay = 0 if now else CHECKPOINT_SECONDS + 0.01 - (time.monotonic() + self._beat) % CHECKPOINT_SECONDS
+            delay = 0 if now else self.beat.wait(CHECKPOINT_SECONDS)
             self._timer = asyncio.get_running_loop().call_later(delay, lambda: spawn(self._checkpoint()))
 
     def acknowledge(self, position: int) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import random
 import time
 from contextlib import AsyncExitStack, suppress
 from typing import Any
@@ -120,10 +119,10 @@ class Stream:
 
     async def _report(self) -> None:
         interval = max(self._query.report, 0.05)
-        while not self._samples:  # The chance keeps streams that start together from reporting together.
-            await asyncio.sleep(min(interval, 1) * random.uniform(0.5, 1))
+        while not self._samples:
+            await asyncio.sleep(self._slot.beat.wait(min(interval, 1)))
         with suppress(MomentapError):
-            async for report in self._service.reports.follow(self._slot.name, 0, interval):
+            async for report in self._service.reports.follow(self._slot.name, 0, interval, self._slot.beat):
                 if report:
                     self.notify("report", **report, clipped=self._layout.clipped)
 
