@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
     channels = args.input_channel, args.output_channel
     device = SimulatedRoom(args.rate) if args.simulate else Device(names, channels, args.rate)
     given = filter_settings(args) | {"rate": device.rate}
-    start = earlier_filter(args, given) or _config(with_rule(given))
+    start = earlier_filter(args, given) or _config(with_rule(given), args.signal)
     config = start if isinstance(start, Config) else start.config
     if (config.x_channels, config.outputs, config.is_complex) != (1, 1, False):
         raise InputError("live needs a real-valued filter with one input, the test signal, and one output")
@@ -120,9 +120,13 @@ def _check(args: argparse.Namespace) -> None:
         check_format(args.plot)
 
 
-def _config(given: dict[str, Any]) -> Config:
-    taps = max(round(_RESPONSE_SECONDS * given["rate"]), _LEAST_TAPS)
-    return Config.parse(({} if given.get("preset") == "echo" else {"taps": taps}) | {"align": True} | given)
+def _config(given: dict[str, Any], signal: str) -> Config:
+    usual: dict[str, Any] = {"align": True}
+    if given.get("preset") != "echo":
+        usual["taps"] = max(round(_RESPONSE_SECONDS * given["rate"]), _LEAST_TAPS)
+    if signal != "white" and "preset" not in given:
+        usual["rule"] = "affine_projection"  # NLMS learns the weak bands of a coloured signal slowly.
+    return Config.parse(usual | given)
 
 
 def _listen(
@@ -151,6 +155,7 @@ def _save(args: argparse.Namespace, measurement: Measurement, facts: dict[str, s
     response = measurement.response()
     if args.save_response:
         save_response(args.save_response, response, measurement.rate)
-        facts["Saved"] = str(args.save_response)
     if args.plot:
         draw_result(args.plot, facts["Device"], measurement.overview, response[:, None], measurement.rate)
+    if paths := [str(path) for path in (args.save_response, args.plot) if path]:
+        facts["Saved"] = ", ".join(paths)

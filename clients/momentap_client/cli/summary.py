@@ -16,6 +16,7 @@ _VERDICTS = {
     "diverging": ("red", "the error is growing"),
     "unrelated": ("red", "x explains next to nothing of d"),
 }
+_NO_BOUND = 1000  # An interval that reaches so high a misadjustment says nothing.
 _CONTROLS = dict.fromkeys((*range(10), *range(11, 32), *range(127, 160)), "�")
 
 
@@ -78,6 +79,7 @@ def _figures(report: Report, rate: float | None) -> Iterable[tuple[str, str]]:
     jitter, covariance = report.misadjustment, report.covariance
     if jitter.measured is not None or jitter.predicted is not None:
         interval = "" if jitter.low is None else f" (95%: {number(jitter.low)} to {number(jitter.high)})"
+        interval = " (still rough)" if (jitter.high or 0) > _NO_BOUND else interval
         yield "Misadjustment", _compared(jitter.measured, jitter.predicted, interval)
     if covariance.measured is not None or covariance.predicted is not None:
         yield "Covariance", _compared(covariance.measured, covariance.predicted)

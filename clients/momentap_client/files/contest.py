@@ -41,7 +41,8 @@ class Plan:
 
 def shifts_for(found: Delay, taps: int) -> list[int]:
     """Shifts of x that put the response's start inside the filter, or else at least its peak."""
-    return list(dict.fromkeys(max(found.start, found.peak - taps // part) for part in (2, 8)))
+    start = found.start - taps // 32  # A soft onset is found a little late.
+    return list(dict.fromkeys(max(start, found.peak - taps // part) for part in (2, 8)))
 
 
 class Contest:
@@ -67,7 +68,8 @@ class Contest:
 
     def try_shifting(self) -> None:
         for plan in self._placed(self._best) if self.score < _FINE else ():
-            self._enter(plan, SLIGHTLY)
+            # Sound that is shown to be late is so, even where a talker or noise hides the gain.
+            self._enter(plan, -SLIGHTLY if self._can_align and not self._best.shift else SLIGHTLY)
             self.try_centring(plan)  # Either fault can hide the gain from mending the other.
 
     def try_aligning(self) -> None:

@@ -18,7 +18,7 @@ from momentap_client.files.pair import Pair
 from momentap_client.files.trials import excerpts, reduction_db
 
 _WORKING = 6.0  # A reduction, in decibels, that shows x and d to be related.
-_USUAL_RATE, _ROOM_SECONDS = 16_000, 0.256
+_USUAL_RATE, _ROOM_SECONDS, _MOST_LOUDSPEAKERS = 16_000, 0.256, 8
 _SAMPLES_A_WEIGHT, _MOST_WEIGHTS = 16, 1 << 16
 
 
@@ -110,7 +110,7 @@ def _candidates(pair: Pair, plan: Plan) -> list[dict[str, Any]]:
         return found
     if not is_audio:
         return [each | {"rule": "rls" if each["taps"] * pair.inputs <= MOST_FOR_RLS else "nlms"} for each in found]
-    if pair.rate and pair.inputs == 1:
+    if pair.rate and pair.inputs <= _MOST_LOUDSPEAKERS:
         return [{"preset": "echo"}, *({"preset": None} | each for each in found)]
     return found
 

@@ -26,7 +26,9 @@ def excerpts(pair: Pair, config: Config) -> Iterator[tuple[Samples, Samples]]:
     length = int(max(min(wanted, _MOST_VALUES / (pair.inputs + pair.outputs), _MOST_WORK / config.work), 64))
     loudest = 0.0
     for x, d in _stretches(pair, length):
-        if (power := float(np.var(x, axis=0).sum())) > 4 * loudest:
+        with np.errstate(over="ignore"):  # The filter will refuse such samples in its own words.
+            power = float(np.var(x, axis=0).sum())
+        if power > 4 * loudest:
             loudest = power
             yield x, d
 
