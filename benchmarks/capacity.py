@@ -16,6 +16,7 @@ import psutil
 import uvloop
 
 from benchmarks.load import Client, pace, packet, room
+from benchmarks.measure import heading, row
 from momentap import wire
 from tests.cluster import TOKEN, Cluster
 
@@ -76,15 +77,6 @@ async def cost(cluster, config, count):
     return Cost(*spent / count / SECONDS)
 
 
-def row(*cells):
-    print("|", " | ".join(cells), "|", flush=True)
-
-
-def heading(*cells):
-    row(*cells)
-    print("|---" * len(cells) + "|")
-
-
 async def main():
     costs = {}
     heading("Filter", "Streams per core: replica", "proxy", "store", "Store traffic per stream", "One checkpoint")
@@ -93,7 +85,6 @@ async def main():
             each = costs[title] = await cost(cluster, *case)
             per_core = [f"{float(f'{1 / seconds:.2g}'):,.0f}" for seconds in each[:3]]
             row(title, *per_core, f"{each.written / 1e3:,.0f} kB/s", f"{each.written / each.checkpoints / 1e3:,.0f} kB")
-    print()
     heading("Filter", "Streams", "Replicas", "Proxy cores", "Store traffic", "Stores")
     for title, each in costs.items():
         for streams in (1000, 100_000):

@@ -10,6 +10,7 @@ import numpy as np
 from websockets.sync.client import connect as open_socket
 
 import momentap as mt
+from benchmarks.measure import timed
 from momentap_client import connect, connect_async
 from tests.servers import Server
 from tests.writers import node
@@ -17,13 +18,6 @@ from tests.writers import node
 TAPS = 256
 SIZES = {160: 2000, 1 << 21: 2}
 """Samples in a call, and the calls that are timed."""
-
-
-def timed(call, count):
-    started = time.perf_counter()
-    for _ in range(count):
-        call()
-    return time.perf_counter() - started
 
 
 def library(server, x, d, count):

@@ -18,6 +18,7 @@ import uvloop
 import momentap as mt
 from benchmarks import echo_server
 from benchmarks.load import Client, cpu_seconds, p99_ms, pace, packet, pump, room
+from benchmarks.measure import timed
 from tests.servers import Process, Server
 
 PIECES = np.split(room(160 * 500), 500)
@@ -90,13 +91,6 @@ async def large(server, _):
         for way, rate in zip(("WebSocket", "binary HTTP"), ours, strict=True):
             case = f"{samples:,}-sample frames over {way}, one at a time, 1,024 taps"
             yield case, f"{rate:.1f} M samples/s", f"library {library:.1f}", f"{rate / library:.0%}"
-
-
-def timed(call, count):
-    started = time.perf_counter()
-    for _ in range(count):
-        call()
-    return time.perf_counter() - started
 
 
 async def cores(server, _):

@@ -1,13 +1,18 @@
 """The base of every model of settings."""
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from momentap.errors import InputError
 
+if TYPE_CHECKING:
+    from pydantic._internal._model_construction import ModelMetaclass
+else:
+    ModelMetaclass = type(BaseModel)
 
-class _Checked(type(BaseModel)):  # type: ignore[misc]
+
+class _Checked(ModelMetaclass):
     """Makes a direct call such as `LMS(step=-1)` raise InputError. Nested validation is left to pydantic."""
 
     def __call__(cls, /, **settings: Any) -> Any:

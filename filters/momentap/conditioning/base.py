@@ -24,7 +24,7 @@ class Stage(Stateful):
         return sys.maxsize
 
     def before(self, x: np.ndarray, d: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Condition a piece: C-contiguous (n, inputs) and (n, outputs) arrays of the filter's dtype, not to be changed."""
+        """Condition a piece: C-contiguous (n, inputs) and (n, outputs) arrays of the filter's dtype, to read only."""
         raise NotImplementedError
 
     def after(self, y: np.ndarray, e: np.ndarray) -> None:

@@ -100,7 +100,7 @@ def spectrum(signal: np.ndarray, size: int) -> np.ndarray:
     """The DFT along the last axis. Of a real signal, only the bins from 0 to size/2."""
     from scipy import fft
 
-    return (fft.fft if signal.dtype.kind == "c" else fft.rfft)(signal, size)
+    return fft.fft(signal, size) if signal.dtype.kind == "c" else fft.rfft(signal, size)
 
 
 def waveform(bins: np.ndarray, size: int) -> np.ndarray:

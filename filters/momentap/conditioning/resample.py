@@ -20,7 +20,7 @@ def sinc_table(dtype: np.dtype, half: int = HALF) -> np.ndarray:
     """
     t = np.arange(1 - HALF, HALF + 1) - np.linspace(0, 1, _PHASES + 1)[:, None]
     window = np.i0(6.5 * np.sqrt(np.maximum(1 - (t / half) ** 2, 0))) / np.i0(6.5) * (np.abs(t) < half)
-    return (np.sinc(t) * window).astype(np.finfo(dtype).dtype)  # type: ignore[no-any-return]
+    return (np.sinc(t) * window).astype(np.finfo(dtype).dtype)
 
 
 @kernel

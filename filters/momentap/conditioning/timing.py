@@ -28,7 +28,8 @@ class TimingWatch(Stateful):
         self._bits = np.zeros((2, (_PERIODS + 1) * self._period), np.uint8)
         self._last, self._count = np.zeros(2), np.zeros(1, np.int64)
         self.state = {"bits": self._bits, "last": self._last, "count": self._count}
-        self.loaded()
+        self._analysed = 0
+        self._advice: list[str] = []
 
     def observe(self, x: np.ndarray, d: np.ndarray) -> None:
         """Take the next samples of one input and of d, a multiple of eight of each."""
@@ -55,8 +56,7 @@ class TimingWatch(Stateful):
     def loaded(self) -> None:
         if not 0 <= self._count.item() < 1 << 60:
             raise InputError("the snapshot's count of samples is invalid")
-        self._analysed = 0
-        self._advice: list[str] = []
+        self._analysed, self._advice = 0, []
 
     def _analyse(self, x: np.ndarray, d: np.ndarray) -> list[str]:
         longest, advice = longest_delay(self._rate), []

@@ -56,7 +56,7 @@ class BinwiseEngine(PartitionedEngine):
         return super().run(start, stop, adapt)
 
     def weights(self) -> np.ndarray:
-        return super().weights() * float(self._guard.gate)
+        return np.asarray(super().weights() * float(self._guard.gate))
 
     def assign(self, weights: np.ndarray) -> None:
         super().assign(weights)

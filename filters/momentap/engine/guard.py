@@ -108,7 +108,7 @@ def _surge(g: Any, ratio: float, lasting: float, activity: float, share: float) 
         g.usual = max(g.usual + (ratio - g.usual) * share / 4, 1e-4)
     else:
         g.usual = min(g.usual * (1 + activity * HOP / (4 * g.size + 2048)), 1.0)
-    return lasting / (_SURGE * g.usual) if _SURGE * g.usual < 1 else 0.0  # type: ignore[no-any-return]
+    return lasting / (_SURGE * g.usual) if _SURGE * g.usual < 1 else 0.0
 
 
 def _weigh_evidence(g: Any, gain: float, share: float) -> None:

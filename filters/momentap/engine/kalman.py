@@ -76,7 +76,7 @@ class KalmanEngine(PartitionedEngine):
         super().__init__(tape, config, block, emphasis=1 - 12 / block)
         bins, parts, real = self.bins, self.parts, self.real
         band_of = bands.band_of_bins(block, bins)
-        numbers = np.zeros((band_of.max() + 1, len(BAND)))
+        numbers = np.zeros((band_of.max() + 1, bands.BAND_BYTES // 8))
         self._bands = numbers.view(BAND)[:, 0]
         self._bands["size"] = np.bincount(band_of)
         prior = np.tile(np.exp(-_DECAY * np.arange(self.partitions) / self.partitions), config.inputs)

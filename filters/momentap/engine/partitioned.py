@@ -59,7 +59,7 @@ class PartitionedEngine(Engine):
     def __init__(self, tape: "Tape", config: "Config", block: int, emphasis: float = 0.0) -> None:
         super().__init__(tape, config)
         self.latency = self.block = block
-        self.real = real = np.finfo(tape.dtype).dtype
+        self.real = real = tape.d.real.dtype
         self.bins = bins = block * tape.dtype.itemsize // real.itemsize
         self.partitions = partitions(config.taps, block)
         self.parts = parts = config.inputs * self.partitions
@@ -116,7 +116,8 @@ class PartitionedEngine(Engine):
         """The inverse of `as_taps`."""
         padded = np.zeros((self.config.inputs, self.partitions * self.block), self.tape.dtype)
         padded[:, : self.config.taps] = taps
-        return padded.view(self.real).reshape(self.parts, self.block, -1).transpose(0, 2, 1).reshape(self.parts, -1)
+        parts: np.ndarray = padded.view(self.real).reshape(self.parts, self.block, -1)
+        return parts.transpose(0, 2, 1).reshape(self.parts, -1)
 
 
 def _record(kind: np.dtype, facts: dict[str, Any]) -> np.ndarray:

@@ -42,8 +42,8 @@ class SampleEngine(Engine):
         self.record = np.dtype([(name, np.float64) for name in (*self.rule.variables, *self.rule.constants())])
         self._memory, arrays = carve(
             {
-                "guard": (len(guard.GUARD), np.float64),
-                "numbers": (len(self.record), np.float64),
+                "guard": (guard.GUARD.itemsize // 8, np.float64),
+                "numbers": (self.record.itemsize // 8, np.float64),
                 "pending": (4, dtype),
                 "m": (padded, dtype),
                 "w": (padded, dtype),

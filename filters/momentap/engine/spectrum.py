@@ -33,7 +33,7 @@ def tables(block: int, real: np.dtype) -> dict[str, np.ndarray]:
 def angles(block: int) -> np.ndarray:
     """The frequency of each bin of a real signal, in radians a sample."""
     bins = np.arange(block).reshape(LANES, -1).T.ravel()
-    return np.abs(np.angle(np.exp(1j * np.pi * (2 * bins - 0.5) / block)))  # type: ignore[no-any-return]
+    return np.abs(np.angle(np.exp(1j * np.pi * (2 * bins - 0.5) / block)))
 
 
 @cache

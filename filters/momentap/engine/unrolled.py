@@ -112,7 +112,7 @@ class Memory:
         return Memory(self.builder, self.builder.gep(self.address, [index]))
 
     def step(self, count: Any, size: int) -> "Memory":
-        return self + self.builder.mul(count, count.type(size))
+        return self.__add__(self.builder.mul(count, count.type(size)))
 
     def lanes(self, size: int) -> int:
         """How many of these numbers fill `size` bytes."""

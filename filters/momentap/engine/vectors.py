@@ -11,6 +11,7 @@ Nothing here checks bounds. The functions can be called from compiled code only.
 
 import operator
 import platform
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -19,7 +20,7 @@ from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model
 
 _features = numba.config.CPU_FEATURES
 _features = binding.get_host_cpu_features().flatten() if _features is None else _features
@@ -27,14 +28,18 @@ _features = binding.get_host_cpu_features().flatten() if _features is None else 
 WIDTH: int = 64 if "+avx512f" in _features else 32 if "+avx" in _features else 16
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
+#: Turns a function of types, which returns a signature and an emitter, into one that kernels call with values.
+intrinsic: Callable[[Callable[..., Any]], Any] = numba.extending.intrinsic
+_sized: Callable[[Callable[..., Any]], Any] = numba.extending.intrinsic(prefer_literal=True)
 
 
 def aligned(shape: int | tuple[int, ...], dtype: Any) -> np.ndarray:
     """Zeros that start on a cache line. This one is for Python to call."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    kind: np.dtype = np.dtype(dtype)
+    size = int(np.prod(shape)) * kind.itemsize
     memory = np.zeros(size + 64, np.uint8)
     start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(dtype).reshape(shape)
+    return memory[start : start + size].view(kind).reshape(shape)
 
 
 class Vector(types.Type):  # type: ignore[misc]
@@ -123,7 +128,7 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     return c(a, b, c), emit
 
 
-@intrinsic(prefer_literal=True)
+@_sized
 def load(_: Any, data: Any, index: Any, lanes: Any) -> Any:
     """data[index : index + lanes], from a pointer. `lanes` is a compile-time constant."""
     if not isinstance(lanes, types.IntegerLiteral):
@@ -137,7 +142,7 @@ def load(_: Any, data: Any, index: Any, lanes: Any) -> Any:
     return vector(data, types.intp, lanes), emit
 
 
-@intrinsic(prefer_literal=True)
+@_sized
 def fill(_: Any, number: Any, lanes: Any) -> Any:
     """A vector full of one number."""
     if not isinstance(lanes, types.IntegerLiteral):

@@ -40,7 +40,7 @@ def _does_badly(found: Findings) -> bool:
 
 
 def _goes_on(found: Findings) -> bool:
-    """Whether x from beyond the last tap shows in the noise. With coloured x, so would the error of unsettled weights."""
+    """Whether x from beyond the last tap shows in the noise. With coloured x, so would unsettled weights."""
     if not found.ledger["settled"] or found.is_exact or found.config.reference is not None:
         return False
     return spectra.share_beyond(found.books.echoes, found.ledger["echo_frames"]) > 0.05

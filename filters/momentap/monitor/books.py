@@ -163,7 +163,7 @@ class Books(Stateful):
         return self.state[name]
 
     def _records(self, name: str, record: np.dtype, count: int) -> np.ndarray:
-        return self._array(name, (count, len(record)), np.float64).view(record)[:, 0]
+        return self._array(name, (count, record.itemsize // 8), np.float64).view(record)[:, 0]
 
     def check(self, stride: int) -> None:
         """Refuse stored values that compiled code would index with."""

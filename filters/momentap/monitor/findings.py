@@ -72,7 +72,7 @@ class Findings:
     def present_load(self) -> float:
         """μ_eff tr R for the step that the prediction is made for."""
         if self.annealed and self.rule.family != "rls":
-            return self.ledger["step"] / (1 - self.rule.momentum) * self.trace
+            return np.float64(self.ledger["step"] / (1 - self.rule.momentum) * self.trace)
         return self.load
 
     @property

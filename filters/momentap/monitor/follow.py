@@ -357,14 +357,14 @@ def follow(
             if not alarm:
                 ledger.next_visit = ledger.now + min(1 + (ledger.now - ledger.began) // 512, max(256 // stride, 2))
 
-        if ledger.now >= ledger.next_frame and ledger.now * stride >= taps + FRAME and error < _HUGE:
-            if _frame(ledger, x, d, end, stride, inputs, vectors, rows):
-                _cut(x, end - FRAME - taps - BEYOND, inputs, int(ledger.now), residual, frames, made)
-                made += 1
-                ledger.frames += 1
-                least = 1 if (ledger.now - ledger.began) * stride < 16 * FRAME else 2
-                sparseness = min(max(1 + windows[0].frames // 32, least), trait.sparsest)
-                ledger.next_frame = ledger.now + 1 + (max(FRAME, 2 * len(last)) * sparseness - FRAME) // stride
+        due = ledger.now >= ledger.next_frame and ledger.now * stride >= taps + FRAME and error < _HUGE
+        if due and _frame(ledger, x, d, end, stride, inputs, vectors, rows):
+            _cut(x, end - FRAME - taps - BEYOND, inputs, int(ledger.now), residual, frames, made)
+            made += 1
+            ledger.frames += 1
+            least = 1 if (ledger.now - ledger.began) * stride < 16 * FRAME else 2
+            sparseness = min(max(1 + windows[0].frames // 32, least), trait.sparsest)
+            ledger.next_frame = ledger.now + 1 + (max(FRAME, 2 * len(last)) * sparseness - FRAME) // stride
         if reason != DONE:
             return end, made, reason
     return stop, made, DONE

@@ -27,8 +27,9 @@ class Measurement:
 def noise_power(window: Sums, known: bool) -> float:
     """σ². The weights' error exceeds it by their spread, and their mean's error by less."""
     if known:
-        return window["true_error"] / window["weight"]
-    return min(window["miss"], max(window["error"] - window["spread"], window["error"] / 2)) / window["weight"]
+        return np.float64(window["true_error"] / window["weight"])
+    least = min(window["miss"], max(window["error"] - window["spread"], window["error"] / 2))
+    return np.float64(least / window["weight"])
 
 
 def measure(window: Sums, modes: Modes, model: Prediction, momentum: float, stride: int, known: bool) -> Measurement:

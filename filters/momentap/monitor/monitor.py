@@ -136,7 +136,7 @@ class Monitor(Stateful):
         self._books.ledger["command"] = load_for(rule.goal or 0)
         self._traits[:] = 0
         trait["gain"], trait["fastest"] = 1 / (1 - rule.momentum), (1 - rule.momentum) / 2
-        trait["floor"] = float(30 * np.finfo(self._tape.dtype).eps) ** 2
+        trait["floor"] = float(30 * np.finfo(self._tape.d.real.dtype).eps) ** 2
         trait["notice"] = max(min(config.rate or 0, 1 << 16), 4096, 8 * config.stride)
         trait["sparsest"] = 2 if rule.goal else 8
         if rule.family == "adaptive_momentum":

@@ -16,17 +16,14 @@ def summary(found: Findings, position: int, latency: int, timing: "TimingWatch |
     gap, step = 1 - found.rule.momentum, found.effective_step
     measured = None if state == "diverging" else found.measured
     predicted, expected = (state != "diverging" and found.predicted) or (None, None)
-    covariance = measured and measured.covariance
+    value, low, high, covariance = (
+        (measured.misadjustment, measured.low, measured.high, measured.covariance) if measured else (None,) * 4
+    )
     return Report(
         position=position,
         state=state,
         advice=advise(found, state, timing),
-        misadjustment=Misadjustment(
-            measured=measured and measured.misadjustment,
-            low=measured and measured.low,
-            high=measured and measured.high,
-            predicted=predicted,
-        ),
+        misadjustment=Misadjustment(measured=value, low=low, high=high, predicted=predicted),
         covariance=Covariance(
             measured=covariance,
             predicted=expected,

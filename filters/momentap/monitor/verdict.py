@@ -38,7 +38,7 @@ def _is_idle(found: Findings, latency: int) -> bool:
     # A filter that chooses its own step rests whenever x is faint or someone else is talking.
     if found.config.rule.guarded and found.books.buckets[0]["input"] > 0 and ledger["moved"]:
         patience = max(patience, min(ledger["moved"] * stride / 8, 16384))
-    return (ledger["now"] - ledger["moved"]) * stride >= patience
+    return bool((ledger["now"] - ledger["moved"]) * stride >= patience)
 
 
 def _is_unrelated(found: Findings) -> bool:

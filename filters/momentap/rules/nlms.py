@@ -55,4 +55,4 @@ def normalised_step(p: Any, guard: Any, energy: float) -> float:
     elif p.follows:
         p.level += (energy - p.level) * (1 / (16 * guard.size + 1024))
         total += 1e-3 * p.level
-    return step / total if total > guard.tiny else 0.0  # type: ignore[no-any-return]
+    return step / total if total > guard.tiny else 0.0

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 import momentap as mt
-from benchmarks.monitor_streams import ar, feed, response, through
+from tests.filters.monitor.streams import ar, feed, response, through
 
 ALARMS = {"changed", "diverging", "unrelated"}
 

@@ -1,0 +1,80 @@
+"""Alignment on delays and drifts that are known. The drift is made by soxr, not by the product's resampler."""
+
+import numpy as np
+import pytest
+import soxr
+from scipy.signal import lfilter
+
+import momentap as mt
+from momentap.conditioning.delay import estimate_delay
+from tests.filters.signals import db, in_chunks, noise, response
+
+RATE = 8000
+
+
+def path(seconds, delay, ppm=0, seed=0):
+    rng = np.random.default_rng(seed)
+    x = soxr.resample(noise(rng, int(0.8 * RATE) * (seconds + 1)), 0.8, 1)
+    h = response(rng, 60)
+    d = soxr.resample(np.pad(lfilter(h, 1, x), (delay, 0)), 1, 1 + 1e-6 * ppm, "VHQ")[: seconds * RATE]
+    return x[: len(d)], d + 0.003 * noise(rng, len(d)), h
+
+
+def aligned():
+    return mt.Filter(256, align=True, rate=RATE)
+
+
+@pytest.mark.parametrize("delay", [0, 100, 3000, 2 * RATE - 10])
+def test_a_delay_is_found_and_the_whole_response_kept(delay):
+    x, d, h = path(8, delay)
+    f = aligned()
+    e = f.process(x, d)[1]
+    start = delay - round(f.report().delay)
+    assert db(d[-RATE:], e[-RATE:]) > 40
+    assert db(h, f.weights[start : start + len(h)] - h) > 15
+    assert f.report().drift_ppm == 0
+
+
+@pytest.mark.parametrize("jump", [-700, 5, 4000])
+def test_a_jump_is_followed(jump):
+    x, before, _ = path(12, 1000)
+    d = np.where(np.arange(len(x)) < 8 * RATE, before, path(12, 1000 + jump)[1])
+    e = aligned().process(x, d)[1]
+    assert db(d[10 * RATE :], e[10 * RATE :]) > 35
+
+
+@pytest.mark.parametrize("ppm", [-500, 20, 126, 500])
+def test_drift_is_measured_and_taken_out(ppm):
+    x, d, _ = path(15, 500, ppm)
+    f = aligned()
+    e = f.process(x, d)[1]
+    assert f.report().drift_ppm == pytest.approx(ppm, abs=2)
+    assert db(d[-3 * RATE :], e[-3 * RATE :]) > 30
+
+
+def test_without_alignment_the_advice_names_the_drift():
+    x, d, _ = path(15, 20, 200)
+    f = mt.Filter(256, rate=RATE)
+    f.process(x, d)
+    assert "drift apart by about 200 ppm" in " ".join(f.report().advice)
+
+
+def test_unrelated_signals_move_nothing():
+    x, d = path(10, 0)[0], path(10, 0, seed=1)[1]
+    f = aligned()
+    f.process(x, d)
+    assert (f.report().delay, f.report().drift_ppm) == (0, 0)
+    assert estimate_delay(x, d, RATE) is None
+
+
+def test_chunks_and_snapshots_change_no_bit():
+    x, d, _ = path(8, 3000, 300)
+    cuts = np.sort(np.random.default_rng(0).integers(len(d), size=30))
+    _, e, _ = in_chunks(aligned(), x, d, cuts, lambda f: mt.Filter.restore(f.snapshot()))
+    assert np.array_equal(e, aligned().process(x, d)[1])
+
+
+def test_a_late_reference_is_found_in_recordings():
+    x = path(8, 0)[0]
+    found = estimate_delay(x, np.roll(x, -321), RATE)
+    assert (found.peak, found.late) == (-321, True)
