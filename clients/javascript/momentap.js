@@ -208,7 +208,9 @@ class Http {
   }
 
   async #once(method, path, body) {
-    const signal = AbortSignal.timeout(Math.ceil(1000 * Math.min(this.#timeout, 86400)));
+    // A PUT may make a filter, which a new service must first compile.
+    const seconds = Math.min(this.#timeout * (method === "PUT" ? 4 : 1), 86400);
+    const signal = AbortSignal.timeout(Math.ceil(1000 * seconds));
     const request = { method, headers: this.#headers, body, signal, redirect: "error" };
     let response, content;
     try {

@@ -6,7 +6,7 @@ import numpy as np
 
 from momentap import signals, snapshot
 from momentap.channel import Channel
-from momentap.conditioning.base import stages
+from momentap.conditioning.base import Stage, stages
 from momentap.config import Config
 from momentap.divergence import divergence_error
 from momentap.state import State, Stateful
@@ -24,6 +24,7 @@ class Flow:
         self.tape, self.engine = self.channels[0].tape, self.channels[0].engine
         self.stages = stages(config, self.engine.latency)
         self._stages = list(self.stages.values())
+        self._restoring = [stage for stage in reversed(self._stages) if type(stage).after is not Stage.after]
         self._fragile = not config.rule.guarded
         # What the short way takes: these kinds of number, and rows of x of this shape.
         simple = config.outputs == 1 and config.x_channels
@@ -41,8 +42,7 @@ class Flow:
                 stop = start + len(d)
                 if stop < tape.end and tape.write(x, d, stop):
                     if self._stages:
-                        y, e = self._stream(tape.frames[start:stop], tape.d[start:stop, None], adapt)
-                        return y[:, 0], e[:, 0]
+                        return self._run_staged(start, stop, adapt)
                     self._run(start, stop, adapt)
                     return tape.y[start:stop].copy(), tape.e[start:stop].copy()
         elif type(d) in self._scalars and start + 1 < tape.end and self._write_sample(x, d, start):
@@ -91,7 +91,7 @@ class Flow:
         return False
 
     def _run(self, start: int, stop: int, adapt: bool) -> None:
-        """Run samples that are on the tape of a filter with one output and no stages."""
+        """Run samples that are on the tape of a filter with one output."""
         engine, tape = self.engine, self.tape
         if self._fragile:
             engine.save()
@@ -99,6 +99,23 @@ class Flow:
             engine.undo()
             raise divergence_error(self.config, tape.position, tape.frames[start - tape.lead : stop])
         tape.cursor = stop
+
+    def _run_staged(self, start: int, stop: int, adapt: bool) -> tuple[np.ndarray, np.ndarray]:
+        """`_run` with stages, for checked samples. Most calls cannot fail and leave the stages nothing to settle."""
+        tape, stages = self.tape, self._stages
+        x, d = tape.frames[start:stop], tape.d[start:stop, None]
+        for stage in stages:
+            if self._fragile or stop - start >= stage.room():
+                y, e = self._stream(x, d, adapt)
+                return y[:, 0], e[:, 0]
+        for stage in stages:
+            x, d = stage.before(x, d)
+        tape.frames[start:stop], tape.d[start:stop, None] = x, d
+        self._run(start, stop, adapt)
+        y, e = tape.y[start:stop].copy(), tape.e[start:stop].copy()
+        for stage in self._restoring:
+            stage.after(y[:, None], e[:, None])
+        return y, e
 
     def _stream(self, x: np.ndarray, d: np.ndarray, adapt: bool) -> tuple[np.ndarray, np.ndarray]:
         """Process (n, x_channels) and (n, outputs) arrays piece by piece."""
@@ -142,7 +159,7 @@ class Flow:
             y[:, output], e[:, output] = tape.y[start:stop], tape.e[start:stop]
         for channel in self.channels:
             channel.advance(stop)
-        for stage in reversed(self._stages):
+        for stage in self._restoring:
             stage.after(y, e)
         return True
 

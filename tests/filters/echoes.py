@@ -78,7 +78,7 @@ def recordings(prefix):
     return {path.name[:-8]: recording(path.name[:-8]) for path in sorted(DATA.glob(f"echo/{prefix}*_far.wav"))}
 
 
-def speech(speaker=""):
+def speech(speaker="arctic"):
     return np.concatenate([soundfile.read(path)[0] for path in sorted(DATA.glob(f"speech/*{speaker}*.wav"))])
 
 

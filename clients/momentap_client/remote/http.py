@@ -19,7 +19,6 @@ class Http:
         self._has_met = False
         self._client = httpx.AsyncClient(
             headers={name.encode(): value for name, value in address.headers.items()},
-            timeout=min(timeout, 86400),
             verify=address.tls or False,  # Plain HTTP has no certificate, and loading the authorities is slow.
             trust_env=address.may_use_proxy,
         )
@@ -51,6 +50,8 @@ class Http:
                 method,
                 self._address.filter + path,
                 params=query,
+                # A PUT may make a filter, which a new service must first compile.
+                timeout=min(self._timeout * (4 if method == "PUT" else 1), 86400),
                 content=wire.encode(body) if is_json else body,
                 headers={"Content-Type": "application/json" if is_json else "application/octet-stream"},
             )

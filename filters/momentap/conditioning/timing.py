@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from momentap.conditioning.delay import frame_length, locate, longest_delay
-from momentap.conditioning.drift import Tracker
+from momentap.conditioning.delay import frame_length, locate, longest_delay, spectrum, waveform
 from momentap.errors import InputError
 from momentap.state import Stateful
 
@@ -17,6 +16,8 @@ if TYPE_CHECKING:
     from momentap.config import Config
 
 _PERIODS = 8  # an analysis reads this many half seconds, and stands for one
+_DRIFTS = np.arange(-600, 601, 2) * 1e-6
+_GAPS, _FINENESS = (1, 2, 4, 8), 8
 
 
 class TimingWatch(Stateful):
@@ -61,33 +62,40 @@ class TimingWatch(Stateful):
     def _analyse(self, x: np.ndarray, d: np.ndarray) -> list[str]:
         longest, advice = longest_delay(self._rate), []
         found = locate(x, d, 0, range(-longest, longest + longest // 16), self._taps)
-        if found is None:
-            return []
-        if found.late:
+        if found and found.late:
             return [
                 f"The reference is late: x arrives {self._span(-found.peak)} after its effect on d, so no filter can "
                 "use it. Delay d by more than that, or check that x and d are not swapped."
             ]
-        if found.peak >= self._taps or found.start > max(self._taps // 2, 32):
+        if found and (found.peak >= self._taps or found.start > max(self._taps // 2, 32)):
             advice.append(
                 f"There is a delay of {self._span(found.peak)} from x to d, and the filter has {self._taps} taps. "
                 "Turn on align to remove the delay."
             )
-        if drift := self._drift(x, d, found.peak):
+        lag = found.peak if found else 0  # Strong drift smears the peak out of sight.
+        if drift := _drift(x[: len(x) - lag], d[lag:], 2 * frame_length(self._rate)):
             advice.append(
                 f"The clocks of x and d drift apart by about {abs(drift) * 1e6:.0f} ppm, so the response keeps "
                 "moving. Turn on align to follow the drift."
             )
         return advice
 
-    def _drift(self, x: np.ndarray, d: np.ndarray, lag: int) -> float:
-        frame = frame_length(self._rate)
-        tracker = Tracker(frame, is_complex=False)
-        tracker.start(lag)
-        for stop in range(lag + 2 * frame, len(x), frame)[-20:]:
-            tracker.advance()
-            tracker.follow(x[:stop], d[:stop])
-        return tracker.rate if tracker.drifts else 0.0
-
     def _span(self, samples: int) -> str:
         return f"{samples} samples" + (f" ({1000 * samples / self._rate:.4g} ms)" if self._rate else "")
+
+
+def _drift(x: np.ndarray, d: np.ndarray, length: int) -> float:
+    """The drift that best lines up the cross-spectra of pieces of this length, if it clearly beats none."""
+    count = len(d) // length
+    if count <= _GAPS[-1]:
+        return 0.0
+    of_x, of_d = (spectrum(bits[-count * length :].reshape(count, length) - 0.5, length) for bits in (x, d))
+    phases = of_d * of_x.conj()
+    phases /= np.abs(phases) + 1e-9
+    size, scores = _FINENESS * length, np.zeros(len(_DRIFTS))
+    for gap in _GAPS:
+        match = waveform((phases[gap:] * phases[:-gap].conj()).sum(axis=0), size)
+        scores += np.interp(_DRIFTS * gap * size, np.arange(size) - size // 2, np.fft.fftshift(match))
+    scores *= size / np.sqrt(length * sum(count - gap for gap in _GAPS))  # in standard deviations of chance
+    best, still = scores.max(), scores[len(scores) // 2]
+    return float(_DRIFTS[scores.argmax()]) if best > max(7, still + 1.2) else 0.0

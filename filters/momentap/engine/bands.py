@@ -95,7 +95,7 @@ def fit_output(plan: Any, own: Any, real: Any, unexplained: float, tiny: float) 
         b = band(own.bands, band_of[k])
         change[k] = b.level * steady[k] + b.news * recent[k]
         change[bins + k] = b.level * steady[bins + k] + b.news * recent[bins + k]
-    inverse(plan, real, change, steady, recent)
+    inverse(plan, change, steady, recent)
     for n in range(bins):
         y[n] += recent[n]
     return lean

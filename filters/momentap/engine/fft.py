@@ -23,6 +23,14 @@ def twiddles(size: int, dtype: Any) -> np.ndarray:
     return np.exp(-2j * np.pi * np.arange(size) / size).view(np.float64).astype(dtype)
 
 
+def places(size: int) -> np.ndarray:
+    """The row in which `forward` leaves each bin."""
+    radices = []
+    while (span := size // math.prod(radices)) > 1:
+        radices.append(4 if span in (4, 16) else 8)
+    return np.arange(size).reshape(radices).T.ravel()
+
+
 def forward(rows: Any, size: int, table: Any) -> None:
     """Transform in place, by decimation in frequency."""
     span = size

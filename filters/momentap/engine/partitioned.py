@@ -161,19 +161,19 @@ def convolve(plan: Any, real: Any, weight_spectra: Any, y: Any) -> None:
             a, b, c, d = load(x, k, WIDE), load(x, bins + k, WIDE), load(w, k, WIDE), load(w, bins + k, WIDE)
             store(total, k, fma(a, c, load(total, k, WIDE)) - b * d)
             store(total, bins + k, fma(a, d, fma(b, c, load(total, bins + k, WIDE))))
-    inverse(plan, real, total, pointer(plan.scratch, real), y)
+    inverse(plan, total, pointer(plan.scratch, real), y)
 
 
 def error_spectrum(plan: Any, real: Any, e: Any, out: Any) -> None:
     """Transform a block of errors, so that conj(X)·E is the spectrum of Σ e conj(u) for each part."""
-    forward(plan, real, pointer(plan.zeros, real), e, out)
+    forward(plan, pointer(plan.zeros, real), e, out)
 
 
 def learn(plan: Any, real: Any, part: int, change: Any, keep: float) -> None:
     """Scale a part's taps by `keep`, and add those of the spectrum `change` that lie within the part."""
     bins, keep = plan.bins, real.type(keep)
     w, taps = ahead(pointer(plan.w, real), part * bins), pointer(plan.scratch, real)
-    inverse(plan, real, change, taps, ahead(taps, bins))
+    inverse(plan, change, taps, ahead(taps, bins))
     for n in range(0, bins, WIDE):
         store(w, n, fma(load(w, n, WIDE), keep, load(taps, n, WIDE)))
     for half in range(0, bins, plan.block):
@@ -185,7 +185,7 @@ def learn(plan: Any, real: Any, part: int, change: Any, keep: float) -> None:
 def transform_weights(plan: Any, real: Any, part: int) -> None:
     """Bring a part's spectrum up to date with its taps."""
     w, spectra = pointer(plan.w, real), pointer(plan.weight_spectra, real)
-    forward(plan, real, ahead(w, part * plan.bins), pointer(plan.zeros, real), ahead(spectra, part * 2 * plan.bins))
+    forward(plan, ahead(w, part * plan.bins), pointer(plan.zeros, real), ahead(spectra, part * 2 * plan.bins))
 
 
 def clear_weights(plan: Any, real: Any) -> None:
@@ -205,14 +205,14 @@ def _take_input(plan: Any, real: Any, stop: int) -> None:
         for piece in range(2 * width):
             first = (stop - (2 - piece // width) * block) * gap + column * width + piece % width
             _copy(ahead(pointer(plan.frames, real), first), gap, ahead(blocks, piece * block), 1, block)
-        forward(plan, real, blocks, ahead(blocks, bins), input_spectrum(plan, real, column * plan.partitions))
+        forward(plan, blocks, ahead(blocks, bins), input_spectrum(plan, real, column * plan.partitions))
         if plan.emphasis:
             older, newer = pointer(plan.sum, real), ahead(pointer(plan.sum, real), bins)
             emphasise(plan, real, blocks, older)
             emphasise(plan, real, ahead(blocks, bins), newer)
             for n in range(0, bins, block):
                 newer[n] = blocks[bins + n] - plan.emphasis * blocks[n + block - 1]
-            forward(plan, real, older, newer, emphasised_spectrum(plan, real, column * plan.partitions))
+            forward(plan, older, newer, emphasised_spectrum(plan, real, column * plan.partitions))
 
 
 def _copy(source: Any, source_gap: int, target: Any, target_gap: int, count: int) -> None:

@@ -15,19 +15,21 @@ from typing import Any
 import numpy as np
 
 from momentap.engine import fft
-from momentap.engine.compile import kernel
+from momentap.engine.compile import routine
 from momentap.engine.fft import LANES, ROW
-from momentap.engine.vectors import ahead, aligned, fma, load, pointer, store
+from momentap.engine.vectors import ahead, aligned, call, fma, load, pointer, store
 
 SHORTEST_BLOCK = 4 * LANES
-#: What the transforms read from a plan: two sizes, and the addresses of `tables`.
-FIELDS = ("block", "bins", "twists", "twiddles", "turns", "across", "order", "rows")
+#: What a plan starts with: two sizes, and the addresses of `tables`.
+FIELDS = ("block", "bins", "twists", "twiddles", "turns", "across", "order", "rows", "forward", "inverse")
+_PLAN = np.dtype([(name, np.int64) for name in FIELDS])
 _INDEX = np.dtype(np.int64)
 
 
-def tables(block: int, real: np.dtype) -> dict[str, np.ndarray]:
-    """The constants and the working memory for blocks of this length, a power of two."""
-    return _constants(block, real) | {"rows": aligned(4 * block, real)}
+def tables(block: int, real: np.dtype) -> dict[str, Any]:
+    """The constants, the working memory and the routines for blocks of this length, a power of two."""
+    there, back = _routines(real)
+    return _constants(block, real) | {"rows": aligned(4 * block, real), "forward": there.address, "inverse": back.address}
 
 
 def angles(block: int) -> np.ndarray:
@@ -40,56 +42,58 @@ def angles(block: int) -> np.ndarray:
 def _constants(block: int, real: np.dtype) -> dict[str, np.ndarray]:
     """Sample n = 8r + l goes to lane l of row r. `fft` transforms down the rows, and a matrix across the lanes."""
     count, lanes = block // LANES, np.arange(LANES)
-    twiddles, probe = fft.twiddles(count, real), np.zeros((count, ROW), real)
-    probe[1, 0] = 1
-    _transform_probe(probe.ctypes.data, real, count, twiddles.ctypes.data)
-    order = np.round(np.arctan2(-probe[:, LANES], probe[:, 0]) * count / (2 * np.pi)).astype(_INDEX) % count
+    order = np.argsort(fft.places(count)).astype(_INDEX)
     phases = {
         "twists": np.arange(count)[:, None] / (4 * count),
         "turns": (0.25 - order[:, None]) * lanes / block,
         "across": -np.outer(lanes, lanes) / LANES,
     }
-    made = {"twiddles": twiddles, "order": order * LANES}
+    made = {"twiddles": fft.twiddles(count, real), "order": order * LANES}
     for name, phase in phases.items():
         made[name] = aligned((len(phase), 2 * phase.shape[1]), real)
         made[name][:] = np.hstack([np.cos(2 * np.pi * phase), np.sin(2 * np.pi * phase)])
     return made
 
 
-@kernel
-def _transform_probe(rows: int, real: Any, count: int, twiddles: int) -> None:
-    fft.forward(pointer(rows, real), count, pointer(twiddles, real))
-
-
-@kernel
-def forward(plan: Any, real: Any, older: Any, newer: Any, spectrum: Any) -> None:
+def forward(plan: Any, older: Any, newer: Any, spectrum: Any) -> None:
     """Transform two blocks that follow each other."""
-    block = plan.block
-    if plan.bins == block:
-        _forward(plan, real, older, newer, spectrum)
-        return
-    mixed = ahead(pointer(plan.rows, real), 2 * block)
-    for half in range(2):
-        sign = real.type(1 - 2 * half)
-        for n in range(block):
-            mixed[n], mixed[block + n] = older[n] - sign * newer[block + n], newer[n] + sign * older[block + n]
-        _forward(plan, real, mixed, ahead(mixed, block), ahead(spectrum, half * block))
+    call(plan.forward, plan, older, newer, spectrum)
 
 
-@kernel
-def inverse(plan: Any, real: Any, spectrum: Any, older: Any, newer: Any) -> None:
+def inverse(plan: Any, spectrum: Any, older: Any, newer: Any) -> None:
     """Undo `forward`."""
-    block = plan.block
-    _inverse(plan, real, spectrum, older, newer)
-    if plan.bins == block:
-        return
-    _inverse(plan, real, ahead(spectrum, block), ahead(older, block), ahead(newer, block))
-    for n in range(block):
-        a, b, c, d = older[n], newer[n], older[block + n], newer[block + n]
-        older[n], newer[n], older[block + n], newer[block + n] = (a + c) / 2, (b + d) / 2, (b - d) / 2, (c - a) / 2
+    call(plan.inverse, plan, spectrum, older, newer)
 
 
-@kernel
+@cache
+def _routines(real: np.dtype) -> tuple[Any, Any]:
+    """Called by address, the transforms are compiled once, and not again into every caller."""
+
+    def transform(address: int, older_at: int, newer_at: int, spectrum_at: int) -> int:
+        plan, older, newer = pointer(address, _PLAN), pointer(older_at, real), pointer(newer_at, real)
+        block, first, second = plan.block, older, newer
+        for half in range(plan.bins // block):
+            if plan.bins > block:
+                first, second = ahead(pointer(plan.rows, real), 2 * block), ahead(pointer(plan.rows, real), 3 * block)
+                sign = real.type(1 - 2 * half)
+                for n in range(block):
+                    first[n], second[n] = older[n] - sign * newer[block + n], newer[n] + sign * older[block + n]
+            _forward(plan, real, first, second, ahead(pointer(spectrum_at, real), half * block))
+        return 0
+
+    def transform_back(address: int, spectrum_at: int, older_at: int, newer_at: int) -> int:
+        plan, older, newer = pointer(address, _PLAN), pointer(older_at, real), pointer(newer_at, real)
+        block = plan.block
+        for at in range(0, plan.bins, block):
+            _inverse(plan, real, ahead(pointer(spectrum_at, real), at), ahead(older, at), ahead(newer, at))
+        for n in range(plan.bins - block):
+            a, b, c, d = older[n], newer[n], older[block + n], newer[block + n]
+            older[n], newer[n], older[block + n], newer[block + n] = (a + c) / 2, (b + d) / 2, (b - d) / 2, (c - a) / 2
+        return 0
+
+    return routine(transform, reorder=True), routine(transform_back, reorder=True)
+
+
 def _forward(plan: Any, real: Any, first: Any, second: Any, spectrum: Any) -> None:
     count, rows, twists = plan.block // LANES, pointer(plan.rows, real), pointer(plan.twists, real)
     turns, across, order = pointer(plan.turns, real), pointer(plan.across, real), pointer(plan.order, _INDEX)
@@ -106,7 +110,6 @@ def _forward(plan: Any, real: Any, first: Any, second: Any, spectrum: Any) -> No
         _put(spectrum, order[r], bins, a, b)
 
 
-@kernel
 def _inverse(plan: Any, real: Any, spectrum: Any, first: Any, second: Any) -> None:
     count, rows, twists = plan.block // LANES, pointer(plan.rows, real), pointer(plan.twists, real)
     turns, across, order = pointer(plan.turns, real), pointer(plan.across, real), pointer(plan.order, _INDEX)

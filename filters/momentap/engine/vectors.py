@@ -238,13 +238,14 @@ def ahead(_: Any, data: Any, count: Any) -> Any:
 
 @intrinsic
 def call(_: Any, address: Any, plan: Any, a: Any, b: Any, c: Any) -> Any:
-    """Call the routine at an address."""
+    """Call the routine at an address. It gets pointers and records as their addresses."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         function = builder.inttoptr(values[0], ir.FunctionType(_I64, [_I64] * 4).as_pointer())
-        return builder.call(function, values[1:])
+        return builder.call(function, [v if v.type == _I64 else builder.ptrtoint(v, _I64) for v in values[1:]])
 
-    return types.int64(*[types.int64] * 5), emit
+    kinds = [kind if isinstance(kind, types.CPointer | types.Record) else types.int64 for kind in (plan, a, b, c)]
+    return types.int64(types.int64, *kinds), emit
 
 
 #: The flush-to-zero and denormals-are-zero bits of x86's MXCSR register.

@@ -35,7 +35,7 @@ def advise(found: Findings, state: State, timing: "TimingWatch | None") -> list[
 def _does_badly(found: Findings) -> bool:
     """Whether much of d is left, and something other than plain noise may be the reason."""
     left = found.oldest["miss"] / found.oldest["desired"]
-    least = 0.01 if _is_tracking(found) else 0.05 if found.restless or _goes_on(found) else 0.8
+    least = 1e-4 if _is_tracking(found) else 0.05 if found.restless or _goes_on(found) else 0.8
     return bool(found.ledger["clock"] > 3 and left > least)
 
 
@@ -49,7 +49,7 @@ def _goes_on(found: Findings) -> bool:
 def _is_tracking(found: Findings) -> bool:
     """Whether the weights do clearly better than their own mean."""
     window = found.oldest
-    return bool(window["miss"] > 1.05 * window["error"] and review.tracking_gain(window) > 3)
+    return bool(window["miss"] > (1.05 if review.tracking_gain(window) > 3 else 1.5) * window["error"])
 
 
 def _on_divergence(found: Findings) -> str:

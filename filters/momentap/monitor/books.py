@@ -69,6 +69,7 @@ LEDGER = _record(
     "span",  # strides to a point of the history
     "colour",  # tr S/(σ² tr R) in recent frames, and the weight of those
     "colour_weight",
+    "reviewed_colour",  # `colour` at the last review: in between, it depends on when frames were handed over
     "command",  # the load that steering has asked for, and its correction to theory
     "trim",
     "known",  # whether `truth` was given
@@ -156,7 +157,7 @@ class Books(Stateful):
         #: The mean phase between the noise and x from beyond the last tap, as real and imaginary parts.
         self.echoes = self._array("echoes", (2, FRAME), np.float32)
         self.residual = self._array("residual", FRAME, dtype)
-        self.ledger["span"] = self.ledger["colour"] = self.ledger["trim"] = 1
+        self.ledger["span"] = self.ledger["colour"] = self.ledger["reviewed_colour"] = self.ledger["trim"] = 1
 
     def _array(self, name: str, shape: int | tuple[int, ...], dtype: np.dtype | type) -> np.ndarray:
         self.state[name] = np.zeros(shape, dtype)

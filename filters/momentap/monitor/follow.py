@@ -206,7 +206,7 @@ def _enter(ledger: Any, windows: Any, point: Any, trait: Any, span: Any, sums: A
         point.excess += weight * sums[row, SPREAD]
         point.noise += weight * sums[row, MISS]
     point.weight += weight
-    point.level += weight * load_ * ledger.colour
+    point.level += weight * load_ * ledger.reviewed_colour
     return True
 
 

@@ -107,6 +107,7 @@ def review(
     Return whether the oldest window has lost so much that the shares of its totals must be gathered anew.
     """
     ledger, trait = ledgers[0], traits[0]
+    ledger.reviewed_colour = ledger.colour
     first, falling, age = 0, False, ledger.now - ledger.began
     for index in range(YOUNGEST):
         older, younger = windows[index], windows[index + 1]

@@ -1,7 +1,6 @@
 """Spectra of x and of the noise, from frames. Their product is what colour does to the misadjustment."""
 
 import math
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from momentap.monitor.books import BEYOND, FRAME, WINDOWS
 
 TAPER = np.sin(np.pi * (np.arange(FRAME) + 0.5) / FRAME)
 TWIDDLES = fft.twiddles(FRAME, np.float32)
+_PLACES = fft.places(FRAME)
 # What the taper leaves of a correlation at each lag.
 _OVERLAP = np.correlate(TAPER, TAPER, "full")[FRAME - 1 :] / (TAPER @ TAPER)
 _COLOUR_MEMORY, _ECHO_MEMORY = 24, 128  # in frames
@@ -72,15 +72,9 @@ def add_frames(
                 echoes[1, i] += share * (bins[3, i] * unit - echoes[1, i])
 
 
-@cache
-def _order() -> np.ndarray:
-    """Where the compiled FFT leaves each bin: its passes have the radices 8, 8 and 4."""
-    return np.arange(FRAME).reshape(8, 8, 4).T.ravel()
-
-
 def unscrambled(spectra: np.ndarray) -> np.ndarray:
     """Stored spectra by rising frequency, with a mean of 1."""
-    return np.asarray(spectra[..., _order()] * np.float64(FRAME))
+    return np.asarray(spectra[..., _PLACES] * np.float64(FRAME))
 
 
 def colour(spectra: np.ndarray) -> float:
@@ -96,7 +90,7 @@ def lags(spectrum: np.ndarray, count: int) -> np.ndarray:
 def share_beyond(echoes: np.ndarray, frames: float) -> float:
     """About what share of the noise is x at the lags just past the last tap; 0 unless that is beyond doubt."""
     count = 3 * BEYOND
-    real, imaginary = echoes[:, _order()]
+    real, imaginary = echoes[:, _PLACES]
     found = np.abs(np.roll(np.fft.ifft(real + 1j * imaginary), BEYOND)[:count]) ** 2
     # By chance each lag holds 1/(frames·FRAME), doubled near the middle because the taper narrows the frame.
     chance = 2 / (max(frames, 1) * FRAME)

@@ -21,10 +21,10 @@ compiled = kernel(there_and_back)
 
 
 @pytest.mark.parametrize("size", [4, 8, 16, 32, 64, 128, 1024])
-def test_gives_numpys_bins_in_some_order_and_undoes_itself(size):
+def test_gives_numpys_bins_and_undoes_itself(size):
     signals = np.random.default_rng(size).standard_normal((size, fft.ROW))
     rows, spectrum = signals.copy(), np.empty((size, fft.LANES), complex)
     compiled(rows, spectrum, fft.twiddles(size, np.float64))
     expected = np.fft.fft(signals[:, : fft.LANES] + 1j * signals[:, fft.LANES :], axis=0)
-    assert_allclose(spectrum[spectrum[:, 0].argsort()], expected[expected[:, 0].argsort()], atol=1e-10)
+    assert_allclose(spectrum[fft.places(size)], expected, atol=1e-10)
     assert_allclose(rows / size, signals, atol=1e-12)

@@ -29,7 +29,7 @@ def test_levels_do_not_matter(of_x, of_d):
 
 
 def test_it_converges_again_after_the_path_moves_and_is_never_louder():
-    (x, d, _), (later_x, later_d, _) = scene(3, 8), scene(4, 8, delay=0.05)
+    (x, d, _), (later_x, later_d, _) = scene(3, 8), scene(4, 12, delay=0.05)
     x, d = np.concatenate([x, later_x]), np.concatenate([d, later_d])
     e = ours(x, d)
     assert db(d[-3 * RATE :], e[-3 * RATE :]) > 25
