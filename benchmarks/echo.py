@@ -39,7 +39,7 @@ def clips():
 
 
 def mixes():
-    """Rooms, delays and drifts that the constants were not chosen on."""
+    """Read speech through measured rooms, with noise 40 dB down, a delay and a drift."""
     heading("Mix: momentap (speexdsp), dB", *SCORES)
     rng, x = np.random.default_rng(0), 0.5 * np.resize(speech("aew"), 20 * RATE)
     for path, (delay, ppm) in product(sorted(DATA.glob("rooms/*.wav")), ((0.02, 0), (0.09, -60), (0.7, 400))):

@@ -9,6 +9,7 @@ import numpy as np
 from momentap.engine.compile import entry
 from momentap.engine.guard import HOP
 from momentap.engine.vectors import aligned, pointer
+from momentap.errors import InputError
 from momentap.signals import sample_limit
 from momentap.state import State, Stateful
 
@@ -83,6 +84,11 @@ class Tape(Stateful):
         """Move to a stream position, ready for `state` to be filled."""
         self.origin[0] = position - position % self.capacity
         self.cursor = self.lead + position % self.capacity
+
+    def loaded(self) -> None:
+        # Stages may make a sample somewhat larger than any that a caller can give.
+        if np.abs(self.state["x"]).max() > 1e3 * sample_limit(self.dtype):
+            raise InputError("the snapshot's samples are out of range")
 
     @property
     def state(self) -> State:  # type: ignore[override]

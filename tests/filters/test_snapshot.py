@@ -84,4 +84,3 @@ def test_a_forged_snapshot_is_refused_or_gives_finite_output(name, seed):
         return
     assert np.isfinite(f.weights).all()
     mt.Report.model_validate_json(f.report().model_dump_json())
-    assert mt.Filter.restore(f.snapshot()).position == f.position

@@ -14,7 +14,7 @@ import scipy.ndimage  # noqa: F401 - a search needs both, and must not stop a st
 
 from momentap.conditioning.base import Stage
 from momentap.conditioning.delay import Delay, frame_length, locate, longest_delay, mix
-from momentap.conditioning.drift import LEAST_DRIFT, Tracker
+from momentap.conditioning.drift import LEAST_DRIFT, SLIP, Tracker
 from momentap.conditioning.line import DelayLine
 from momentap.conditioning.resample import HALF
 from momentap.errors import InputError
@@ -29,6 +29,7 @@ _FIELDS = (
     "end",
     "misses",  # frames since the path was last seen, not counting those in which x was too quiet to show it
     "hits",  # frames in which it has been seen since it was found or jumped
+    "wary",  # looks for which a slip of a sample or two is expected again, as from a device that drops samples
     "rest",  # frames to let pass before the next look
     "x_peak",  # slowly falling peaks of the frames' powers
     "d_peak",
@@ -39,7 +40,7 @@ _FIELDS = (
 _WINDOW = 8  # frames of d that a search reads
 _SAVING = 4  # frames between two savings of the weights
 _SETTLED = 16  # hits after which one look for each saving is enough
-_SLIP = 2.5  # samples; a larger step is a jump, which spoils weights before it is noticed
+_WARY = 48
 
 
 class Alignment(Stage):
@@ -108,7 +109,7 @@ class Alignment(Stage):
     def _review(self, channels: Sequence["Channel"], lags: range) -> None:
         notes, x = self._notes, mix(self._line.recent)
         lively = self._note_levels(x)
-        step = self._tracker.follow(x, self._d) if notes["locked"] and lively else None
+        step = self._tracker.follow(x, self._d, slips=notes["wary"] > 0) if notes["locked"] and lively else None
         if step is None:
             notes["misses"] += lively
             if not (lively and _due(int(notes["misses"]), bool(notes["locked"]))):
@@ -127,7 +128,8 @@ class Alignment(Stage):
         if notes["hits"] % 48 == _WINDOW and near and (found := self._search(x, _WINDOW, near)):
             self._measure(found)
         self._steer(channels)
-        notes["rest"] = (_SAVING - 1) * (notes["hits"] >= _SETTLED)
+        notes["wary"] = _WARY if 0.5 <= abs(step) < SLIP else max(notes["wary"] - 1, 0)
+        notes["rest"] = (_SAVING - 1) * (notes["hits"] >= _SETTLED and not notes["wary"])
         if notes["hits"] % _SAVING == 0 or notes["rest"]:
             self._saved[0], self._saved[1] = self._saved[1], [channel.engine.weights() for channel in channels]
             notes["older"], notes["newer"] = notes["newer"], self._tracker.lag - self._line.delay
@@ -172,7 +174,7 @@ class Alignment(Stage):
         if abs(step) < 0.5:
             return
         wanted = line.delay + (step if line.rate else round(step))
-        if abs(step) < _SLIP:
+        if abs(step) < SLIP:
             self._move(channels, wanted)
             return
         if notes["hits"] >= 2 * _SAVING:

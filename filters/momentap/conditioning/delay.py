@@ -13,6 +13,7 @@ USUAL_RATE = 16_000.0
 
 _PROOF = 7.0**2  # noise reaches 7 standard deviations at one lag in 10¹¹
 _VISIBLE = 5.0**2
+_SPREAD, _SPREAD_PROOF = 16, 5.5  # the mean score of so many lags; unrelated speech reaches about 4
 _FAINTEST = 10**-2.5  # whitening leaves ripples of about this size round a peak
 
 
@@ -64,17 +65,26 @@ def locate(x: np.ndarray, d: np.ndarray, offset: int, lags: range, taps: int) ->
 
     Of a response longer than `taps`, the start given is that of the part most worth keeping.
     """
+    from scipy.ndimage import uniform_filter1d
+
     hop = min(256, max(16, 1 << (len(d) // 16).bit_length() >> 1))
     if min(len(x), len(d)) < 8 * hop or not (x.any() and d.any()):
         return None
     score = _scores(_whiten(x, hop, 1), _whiten(d, hop, 16), hop, range(offset - lags[-1], offset - lags[0] + 1))
     score = score[::-1]
     peak = int(score.argmax())
+    least = max(_VISIBLE, _FAINTEST * score[peak])
     if not score[peak] > _PROOF:
-        return None
+        # Reverberation and drift can spread a response so thin that only its neighbouring lags together show it.
+        score = uniform_filter1d(score, _SPREAD)
+        peak = int(score.argmax())
+        rivals = np.r_[score[: max(peak - _SPREAD**2, 0)], score[peak + _SPREAD**3 :]]
+        if not (len(rivals) and score[peak] > max(_SPREAD_PROOF, 2 * rivals.max())):
+            return None
+        least = max(1.2 * rivals.max(), 0.4 * score[peak])
     first = max(0, peak - taps + 1)
     near = score[first : peak + taps]
-    near = np.where(near > max(_VISIBLE, _FAINTEST * score[peak]), near, 0)
+    near = np.where(near > least, near, 0)
     total = np.cumsum(np.r_[0, near, np.zeros(taps)])
     kept = (total[taps:] - total[:-taps])[: peak - first + 1]
     visible = np.flatnonzero(near)

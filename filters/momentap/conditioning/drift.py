@@ -19,6 +19,8 @@ from momentap.state import Stateful
 LEAST_DRIFT, MOST_DRIFT = 2e-6, 1e-3
 #: How much older than the newest sample of x a frame of d must be, so that x can be interpolated at any lag.
 GUARD = 2 * HALF
+#: A larger step, in samples, is a jump, which spoils weights before it is noticed.
+SLIP = 2.5
 
 _FIELDS = ("lag", "rate", "lag_variance", "covariance", "rate_variance", "frames", "agreed", "suspected", "travel")
 _MATCH, _SURE = 5.0, 7.0  # standard deviations of correlation that show the same path, near by and anywhere
@@ -136,10 +138,11 @@ class Tracker(Stateful):
         variance = 4 * float(slopes @ slopes) / curvature**2 + _FINEST**2
         return Offset(offset + min(max(step, -reach), reach), variance, strength)
 
-    def follow(self, x: np.ndarray, d: np.ndarray, lag: float | None = None) -> float | None:
+    def follow(self, x: np.ndarray, d: np.ndarray, lag: float | None = None, slips: bool = False) -> float | None:
         """Take in the last frame of d, looking for the path where it is expected, or else near `lag`.
 
         Returns the step that the path made beyond its drift, which is usually 0, or None if it was not found.
+        With `slips`, a small step is believed at once.
         """
         m, expected = self._motion, self.lag
         lag = expected if lag is None else lag
@@ -156,7 +159,7 @@ class Tracker(Stateful):
             m["agreed"] += 1
             self._correct(step, spread)
             step = 0.0
-        elif not self._confirmed(step, offset, searched=abs(lag - expected) > self.frame / 8):
+        elif not self._confirmed(step, offset, abs(lag - expected) > self.frame / 8, slips):
             return None
         else:
             # A step is no drift, though a run of them means that the rate is wrong.
@@ -175,12 +178,14 @@ class Tracker(Stateful):
         if not (sane and abs(m["rate"]) <= MOST_DRIFT and min(variances) >= 0):
             raise InputError("the snapshot's drift estimate is invalid")
 
-    def _confirmed(self, step: float, offset: Offset, searched: bool) -> bool:
+    def _confirmed(self, step: float, offset: Offset, searched: bool, slips: bool) -> bool:
         """Whether to believe a step. Voiced speech can match anywhere once, so that takes a second witness."""
         suspected, self._motion["suspected"] = self._motion["suspected"], step
         if searched:
             return offset.strength > _SURE
-        return abs(step) < 0.5 or bool(abs(step - suspected) < min(0.6 * abs(step), 2))
+        return abs(step) < (SLIP if slips and offset.strength > 2 * _SURE else 0.5) or bool(
+            abs(step - suspected) < min(0.6 * abs(step), 2)
+        )
 
     def _correct(self, surprise: float, spread: float) -> None:
         """The Kalman update, for a measured lag that is off by `surprise` where `spread` was the variance."""

@@ -91,6 +91,7 @@ class RecursionEngine(SampleEngine):
             self._do(SPECTRA, LAGS, OUTPUTS)
 
     def loaded(self) -> None:
+        super().loaded()
         if self._groups:
             self._do(SPECTRA)
 

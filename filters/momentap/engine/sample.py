@@ -9,6 +9,7 @@ from momentap.engine.base import Engine
 from momentap.engine.driver import MEASURE, WEIGHTS, driver
 from momentap.engine.plan import PLAN, carve
 from momentap.engine.vectors import WIDTH, aligned
+from momentap.errors import InputError
 from momentap.rules.base import SampleRule
 
 if TYPE_CHECKING:
@@ -109,6 +110,11 @@ class SampleEngine(Engine):
         if kept is not None and self.guard.proven:
             self.state["guard"][:] = kept
             self._drive(self.address, self.tape.cursor, 0, MEASURE)
+
+    def loaded(self) -> None:
+        guarding = dict(zip(guard.VARIABLES, self.state["guard"], strict=True))
+        if guarding.pop("limit") < 0 or np.abs([*guarding.values(), *self.state["pending"]]).max() > 1e290:
+            raise InputError("the snapshot's safeguards are invalid")
 
     def retune(self, config: "Config") -> None:
         assert isinstance(config.rule, SampleRule)

@@ -29,7 +29,11 @@ _INDEX = np.dtype(np.int64)
 def tables(block: int, real: np.dtype) -> dict[str, Any]:
     """The constants, the working memory and the routines for blocks of this length, a power of two."""
     there, back = _routines(real)
-    return _constants(block, real) | {"rows": aligned(4 * block, real), "forward": there.address, "inverse": back.address}
+    return _constants(block, real) | {
+        "rows": aligned(4 * block, real),
+        "forward": there.address,
+        "inverse": back.address,
+    }
 
 
 def angles(block: int) -> np.ndarray:

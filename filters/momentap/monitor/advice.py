@@ -35,8 +35,9 @@ def advise(found: Findings, state: State, timing: "TimingWatch | None") -> list[
 def _does_badly(found: Findings) -> bool:
     """Whether much of d is left, and something other than plain noise may be the reason."""
     left = found.oldest["miss"] / found.oldest["desired"]
-    least = 1e-4 if _is_tracking(found) else 0.05 if found.restless or _goes_on(found) else 0.8
-    return bool(found.ledger["clock"] > 3 and left > least)
+    moving = found.ledger["changed"] or _is_tracking(found)
+    least = 1e-4 if moving else 0.05 if found.restless or _goes_on(found) else 0.8
+    return bool((moving or found.ledger["clock"] > 3) and left > least)
 
 
 def _goes_on(found: Findings) -> bool:

@@ -5,11 +5,11 @@ import re
 import numpy as np
 import pytest
 import soxr
-from scipy.signal import lfilter
+from scipy.signal import fftconvolve, lfilter
 
 import momentap as mt
 from momentap.conditioning.delay import estimate_delay
-from tests.filters.signals import db, in_chunks, noise, response
+from tests.filters.signals import db, in_chunks, noise, response, speech_like
 
 RATE = 8000
 
@@ -61,6 +61,16 @@ def test_without_alignment_the_advice_names_the_drift(ppm):
     f.process(x, d)
     named = re.search(r"drift apart by about (\d+) ppm", " ".join(f.report().advice))
     assert int(named[1]) == pytest.approx(abs(ppm), abs=6)
+
+
+def test_a_reverberant_room_is_found_under_drift():
+    rng = np.random.default_rng(0)
+    x = speech_like(rng, 20 * 16_000)
+    d = soxr.resample(np.pad(fftconvolve(x, response(rng, 2000)), (9000, 0)), 1, 1.00045, "VHQ")[: len(x)]
+    f = mt.Filter.preset("echo", rate=16_000)
+    e = f.process(x, d)[1]
+    assert f.report().drift_ppm == pytest.approx(450, abs=3)
+    assert db(d[-80_000:], e[-80_000:]) > 20
 
 
 def test_unrelated_signals_move_nothing():
