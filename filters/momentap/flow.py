@@ -120,7 +120,7 @@ class Flow:
     def _stream(self, x: np.ndarray, d: np.ndarray, adapt: bool) -> tuple[np.ndarray, np.ndarray]:
         """Process (n, x_channels) and (n, outputs) arrays piece by piece."""
         tape, count, done = self.tape, len(d), 0
-        y, e = np.empty(d.shape, tape.dtype), np.empty(d.shape, tape.dtype)
+        y, e = np.empty((2, *d.shape), tape.dtype)  # malloc gives two blocks back to the system, but reuses one.
         # A short call, being checked, cannot fail on a guarded filter. A long one may also be interrupted.
         saved = None
         if self._fragile or count > tape.capacity:

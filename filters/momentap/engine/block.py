@@ -24,7 +24,7 @@ from momentap.engine.compile import routine
 from momentap.engine.driver import LAGS, SPECTRA, TURN, UNPACK
 from momentap.engine.passes import BLOCK, GROUP_BYTES, SIDE
 from momentap.engine.plan import BETA, GAIN, KEEP, MOVING, PLAN
-from momentap.engine.vectors import ahead, fma, load, pointer, push, store
+from momentap.engine.vectors import ahead, align_stack, fma, load, pointer, push, store
 
 #: `single` has room for seven signals of 2L numbers: a frame's spectrum, the gains for w and m and their spectra,
 #: and the spectrum of the outputs for w and m.
@@ -42,6 +42,7 @@ def block_routine(dtype: np.dtype, momentum: bool) -> Any:
     lanes, sets = GROUP_BYTES // dtype.itemsize, 1 + momentum
 
     def turn(address: int, index: int, job: int, target: int) -> int:
+        align_stack()
         plan = pointer(address, PLAN)
         done = (index - plan.lead) & (BLOCK - 1)
         number = (pointer(plan.origin, _INTEGER)[0] + index - plan.lead) // BLOCK

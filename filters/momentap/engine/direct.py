@@ -15,7 +15,22 @@ from momentap.engine.compile import routine
 from momentap.engine.driver import power
 from momentap.engine.guard import GUARD
 from momentap.engine.plan import BETA, GAIN, KEEP, MOVING, PLAN
-from momentap.engine.vectors import ahead, conjugate, fill, first, fma, load, pointer, pop, push, store, total
+from momentap.engine.vectors import (
+    WIDTH,
+    ahead,
+    align_stack,
+    conjugate,
+    fill,
+    first,
+    fma,
+    load,
+    local,
+    pointer,
+    pop,
+    push,
+    store,
+    total,
+)
 
 _REAL = np.dtype(np.float64)
 
@@ -39,13 +54,22 @@ def clipped(e: Any, guard: Any) -> Any:
     return e
 
 
+def _copy(source: Any, target: Any, count: int, lanes: int) -> None:
+    for i in range(0, count, lanes):
+        store(target, i, load(source, i, lanes))
+
+
 @cache
 def direct_loop(update: Callable[..., Any], record: np.dtype, dtype: np.dtype, shape: Shape) -> Any:
     """Compile the loop for a rule's `update`, whose parameters are in a `record`."""
     lanes, fixed, block, sliding, momentum, drifts, leaky = shape
     number, real = dtype.type, np.finfo(dtype).dtype.type
 
+    # Short weights stay in registers. Beyond half of those, the compiler spills as much as is saved.
+    resident = 0 < fixed * dtype.itemsize <= WIDTH * WIDTH // 4
+
     def loop(address: int, start: int, stop: int, adapt: int) -> int:
+        align_stack()
         plan = pointer(address, PLAN)
         p, guard = pointer(plan.numbers, record), pointer(plan.guard, GUARD)
         w, m, pending = pointer(plan.w, dtype), pointer(plan.m, dtype), pointer(plan.pending, dtype)
@@ -55,6 +79,11 @@ def direct_loop(update: Callable[..., Any], record: np.dtype, dtype: np.dtype, s
         frames, mask = ahead(pointer(plan.frames, dtype), inputs - padded), pointer(plan.mask, dtype)
         gain, beta, keep, moving = pending[GAIN], pending[BETA].real, pending[KEEP].real, pending[MOVING] != 0
         zeros = fill(number(0), lanes)
+        if resident:
+            w, m = local(w, fixed), local(m, fixed)
+            _copy(pointer(plan.w, dtype), w, fixed, lanes)
+            if momentum:
+                _copy(pointer(plan.m, dtype), m, fixed, lanes)
         if block:
             far, leaving = pointer(plan.outputs, dtype), ahead(frames, padded - plan.taps)
             far_outputs, far_velocities = load(far, 0, block), load(far, block, block)
@@ -134,6 +163,10 @@ def direct_loop(update: Callable[..., Any], record: np.dtype, dtype: np.dtype, s
             steps[t], moving = step, step != 0
 
         pending[GAIN], pending[BETA], pending[KEEP], pending[MOVING] = gain, beta, keep, moving
+        if resident:
+            _copy(w, pointer(plan.w, dtype), fixed, lanes)
+            if momentum:
+                _copy(m, pointer(plan.m, dtype), fixed, lanes)
         if block:
             store(far, 0, far_outputs)
             store(pointer(plan.lags, dtype), 0, lags)

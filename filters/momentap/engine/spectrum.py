@@ -17,7 +17,7 @@ import numpy as np
 from momentap.engine import fft
 from momentap.engine.compile import routine
 from momentap.engine.fft import LANES, ROW
-from momentap.engine.vectors import ahead, aligned, call, fma, load, pointer, store
+from momentap.engine.vectors import ahead, align_stack, aligned, call, fma, load, pointer, store
 
 SHORTEST_BLOCK = 4 * LANES
 #: What a plan starts with: two sizes, and the addresses of `tables`.
@@ -74,6 +74,7 @@ def _routines(real: np.dtype) -> tuple[Any, Any]:
     """Called by address, the transforms are compiled once, and not again into every caller."""
 
     def transform(address: int, older_at: int, newer_at: int, spectrum_at: int) -> int:
+        align_stack()
         plan, older, newer = pointer(address, _PLAN), pointer(older_at, real), pointer(newer_at, real)
         block, first, second = plan.block, older, newer
         for half in range(plan.bins // block):
@@ -86,6 +87,7 @@ def _routines(real: np.dtype) -> tuple[Any, Any]:
         return 0
 
     def transform_back(address: int, spectrum_at: int, older_at: int, newer_at: int) -> int:
+        align_stack()
         plan, older, newer = pointer(address, _PLAN), pointer(older_at, real), pointer(newer_at, real)
         block = plan.block
         for at in range(0, plan.bins, block):

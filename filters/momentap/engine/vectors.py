@@ -230,6 +230,30 @@ def pointer(_: Any, address: Any, dtype: Any) -> Any:
     return kind(types.int64, dtype), emit
 
 
+@_sized
+def local(_: Any, data: Any, count: Any) -> Any:
+    """Room on the stack for `count` numbers like those of `data`. With constant indices only, it is registers."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        place = cgutils.alloca_once(builder, ir.ArrayType(values[0].type.pointee, count.literal_value))
+        return builder.bitcast(place, values[0].type)
+
+    return data(data, count), emit
+
+
+@intrinsic
+def align_stack(_: Any) -> Any:
+    """Start this function's frame on a cache line. Otherwise its spilled vectors straddle two in most processes."""
+
+    def emit(context: Any, builder: Any, *_: Any) -> None:
+        builder.function.attributes.alignstack = 64
+        builder.function.attributes.add("noinline")  # Inlining would drop the alignment.
+
+    return types.void(), emit
+
+
 @intrinsic
 def ahead(_: Any, data: Any, count: Any) -> Any:
     """A pointer to data[count]."""
