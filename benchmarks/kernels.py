@@ -60,7 +60,7 @@ def cmsis(taps):
     def run(x, d):
         instance, state = cmsisdsp.arm_lms_instance_f32(), np.zeros(taps + len(x) - 1, np.float32)
         cmsisdsp.arm_lms_init_f32(instance, taps, np.zeros(taps, np.float32), state, family.STEP)
-        cmsisdsp.arm_lms_f32(instance, x.astype(np.float32), d.astype(np.float32))
+        cmsisdsp.arm_lms_f32(instance, x.astype(np.float32), d.astype(np.float32), np.zeros(len(x), np.float32))
 
     return "cmsisdsp (C, float32)", run
 

@@ -23,29 +23,44 @@ class Channel:
             from momentap.monitor import monitor
 
             self.monitor = monitor.Monitor(config, self.tape, self.engine.latency)
-        self._observed = self.tape.cursor
+        self._steered = config.rule.dynamics().goal is not None
+        self.seek(0)
 
     def advance(self, stop: int) -> None:
         """Move past samples that the engine has run, and roll the tape over if it is full."""
         tape = self.tape
         tape.cursor = stop
         if stop == tape.end:
+            self._roll()
+        elif stop == tape.limit:
             self.observe()
-            if self.monitor is not None and (step := self.monitor.steer()) is not None:
-                self.engine.steer(step)
-            tape.roll()
-            self._observed = tape.cursor
 
     def observe(self) -> None:
         """Let the monitor catch up with the last whole stride. When this happens changes no result."""
-        stop = self.tape.stride_start
-        if self.monitor is not None and stop > self._observed:
-            self.monitor.observe(self._observed, stop)
-        self._observed = stop
+        tape = self.tape
+        for start, stop in ((self._left_over, tape.end), (self._observed, tape.stride_start)):
+            if self.monitor is not None and stop > start:
+                self.monitor.observe(start, stop)
+        self._observed, self._left_over, tape.limit = tape.stride_start, tape.end, tape.end
 
     def seek(self, position: int) -> None:
         self.tape.seek(position)
-        self._observed = self.tape.stride_start
+        self._observed, self._left_over = self.tape.stride_start, self.tape.end
+
+    def _roll(self) -> None:
+        """What the monitor has not read may wait until it is about to be overwritten.
+
+        Streams that start together all roll over at once, and would otherwise all pay for their monitors at once.
+        """
+        tape = self.tape
+        if self._steered or self._observed < 2 * tape.lead + tape.capacity // 16:
+            self.observe()
+        if self.monitor is not None and (step := self.monitor.steer()) is not None:
+            self.engine.steer(step)
+        tape.roll()
+        self._observed, self._left_over = tape.cursor, self._observed
+        if self._left_over < tape.end:
+            tape.limit = self._left_over - tape.lead
 
     def assign(self, weights: np.ndarray) -> None:
         """Replace the (inputs, taps) weights."""
@@ -60,6 +75,7 @@ class Channel:
     def retune(self, config: Config) -> None:
         self.observe()
         self.engine.retune(config)
+        self._steered = config.rule.dynamics().goal is not None
         if self.monitor is not None:
             self.monitor.retune(config)
 

@@ -40,12 +40,12 @@ class Flow:
             usual = type(x) is _ARRAY and d.ndim == 1 and x.shape == d.shape + self._row
             if usual and x.dtype.kind in self._kinds and d.dtype.kind in self._kinds:
                 stop = start + len(d)
-                if stop < tape.end and tape.write(x, d, stop):
+                if stop < tape.limit and tape.write(x, d, stop):
                     if self._stages:
                         return self._run_staged(start, stop, adapt)
                     self._run(start, stop, adapt)
                     return tape.y[start:stop].copy(), tape.e[start:stop].copy()
-        elif type(d) in self._scalars and start + 1 < tape.end and self._write_sample(x, d, start):
+        elif type(d) in self._scalars and start + 1 < tape.limit and self._write_sample(x, d, start):
             self._run(start, start + 1, adapt)
             return tape.y[start], tape.e[start]
         x, d, shape = signals.arrange(self.config, x, d)
@@ -128,7 +128,7 @@ class Flow:
         try:
             while done < count:
                 rooms = [stage.room() for stage in self._stages]
-                size = min(count - done, tape.end - tape.cursor, *rooms)
+                size = min(count - done, min(channel.tape.limit for channel in self.channels) - tape.cursor, *rooms)
                 piece = slice(done, done + size)
                 if not self._piece(x[piece], d[piece], y[piece], e[piece], adapt):
                     signals.check_values(self.config, x, d)

@@ -36,6 +36,8 @@ class Tape(Stateful):
         self.end = self.lead + self.capacity
         #: Where the next sample goes.
         self.cursor = self.lead
+        #: How far samples may be written before the monitor has to catch up, or the tape to roll over.
+        self.limit = self.end
         #: The stream position of index `lead`, in an array so that kernels can read it.
         self.origin = np.zeros(1, np.int64)
         #: x with a row to a sample, so that a regressor is one run of memory. `x` is its transpose.
@@ -83,7 +85,7 @@ class Tape(Stateful):
     def seek(self, position: int) -> None:
         """Move to a stream position, ready for `state` to be filled."""
         self.origin[0] = position - position % self.capacity
-        self.cursor = self.lead + position % self.capacity
+        self.cursor, self.limit = self.lead + position % self.capacity, self.end
 
     def loaded(self) -> None:
         # Stages may make a sample somewhat larger than any that a caller can give.

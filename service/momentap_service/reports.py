@@ -14,7 +14,7 @@ from momentap_service.registry import Registry
 MAX_CACHED = 4096
 SHARE = 0.05
 """The most of one core that following one filter's reports may take."""
-QUICK_SECONDS = 0.0005
+QUICK_SECONDS = 0.002
 
 
 @dataclass

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from momentap.monitor import review, spectra
+from momentap.monitor import review
 from momentap.monitor.findings import Findings
 from momentap.monitor.report import State
 
@@ -36,15 +36,8 @@ def _does_badly(found: Findings) -> bool:
     """Whether much of d is left, and something other than plain noise may be the reason."""
     left = found.oldest["miss"] / found.oldest["desired"]
     moving = found.ledger["changed"] or _is_tracking(found)
-    least = 1e-4 if moving else 0.05 if found.restless or _goes_on(found) else 0.8
+    least = 1e-4 if moving else 0.05 if found.restless or found.goes_on else 0.8
     return bool((moving or found.ledger["clock"] > 3) and left > least)
-
-
-def _goes_on(found: Findings) -> bool:
-    """Whether x from beyond the last tap shows in the noise. With coloured x, so would unsettled weights."""
-    if not found.ledger["settled"] or found.is_exact or found.config.reference is not None:
-        return False
-    return spectra.share_beyond(found.books.echoes, found.ledger["echo_frames"]) > 0.05
 
 
 def _is_tracking(found: Findings) -> bool:
@@ -83,7 +76,7 @@ def _on_change(found: Findings, state: State) -> Iterator[str]:
 
 
 def _on_length(found: Findings) -> Iterator[str]:
-    if _goes_on(found):
+    if found.goes_on:
         yield f"The response is longer than the filter. Try {2 * found.config.taps} taps."
 
 

@@ -1,6 +1,7 @@
 """The figures of one moment, which the verdict, the advice and the details all draw on."""
 
 import math
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -50,6 +51,13 @@ class Findings:
         """Whether nothing but rounding is left of d."""
         return bool(self.error <= (300 * np.finfo(self.books.last.dtype).eps) ** 2 * self.desired)
 
+    @cached_property
+    def goes_on(self) -> bool:
+        """Whether x from beyond the last tap shows in the noise. With coloured x, so would unsettled weights."""
+        if not self.ledger["settled"] or self.is_exact or self.config.reference is not None:
+            return False
+        return spectra.share_beyond(self.books.echoes, self.ledger["echo_frames"]) > 0.05
+
     @property
     def doubt(self) -> str | None:
         """Why there is no prediction."""
@@ -60,7 +68,7 @@ class Findings:
             return "x comes in bursts, as speech does, and theory needs it steady. So there is no prediction."
         return self.model.doubt
 
-    @property
+    @cached_property
     def predicted(self) -> tuple[float, float] | None:
         """The misadjustment and the trace of the covariance, where theory holds."""
         if self.modes is None or self.model is None or self.doubt or not self.window["frames"]:

@@ -363,7 +363,8 @@ def follow(
             made += 1
             ledger.frames += 1
             least = 1 if (ledger.now - ledger.began) * stride < 16 * FRAME else 2
-            sparseness = min(max(1 + windows[0].frames // 32, least), trait.sparsest)
+            # The count at the last review, since frames are added to the windows later, in batches.
+            sparseness = min(max(1 + windows[WINDOWS].frames // 32, least), trait.sparsest)
             ledger.next_frame = ledger.now + 1 + (max(FRAME, 2 * len(last)) * sparseness - FRAME) // stride
         if reason != DONE:
             return end, made, reason

@@ -91,7 +91,7 @@ def share_beyond(echoes: np.ndarray, frames: float) -> float:
     """About what share of the noise is x at the lags just past the last tap; 0 unless that is beyond doubt."""
     count = 3 * BEYOND
     real, imaginary = echoes[:, _PLACES]
-    found = np.abs(np.roll(np.fft.ifft(real + 1j * imaginary), BEYOND)[:count]) ** 2
+    found = np.abs(np.fft.ifft(real + 1j * imaginary)[np.arange(count) - BEYOND]) ** 2
     # By chance each lag holds 1/(frames·FRAME), doubled near the middle because the taper narrows the frame.
     chance = 2 / (max(frames, 1) * FRAME)
     return float(found.sum() - count * chance) if found.sum() > 2.5 * count * chance else 0.0

@@ -75,15 +75,18 @@ def test_details_give_each_tap_and_the_matrices():
         mt.Filter(64).details(matrices=True)
 
 
-def test_memory_is_bounded_and_reports_change_nothing():
-    x, d, _ = Case(16).signals(0, 300_000)
-    watched, unwatched = mt.Filter(16, misadjustment=0.01), mt.Filter(16, misadjustment=0.01)
-    for _ in feed(watched, x, d, 7001):
-        watched.report()
-        assert len(watched.details().history.position) <= 128
+@pytest.mark.parametrize("settings", [{"misadjustment": 0.01}, {}, {"rule": "pbfdaf"}, {"align": True}], ids=str)
+@pytest.mark.parametrize("chunk", [160, 7001])
+def test_memory_is_bounded_and_reports_change_nothing(settings, chunk):
+    (x, d, _), rng = Case(100).signals(0, 9 * 2**15), np.random.default_rng(0)
+    watched, unwatched = mt.Filter(100, **settings), mt.Filter(100, **settings)
+    for _ in feed(watched, x, d, chunk):
+        if rng.random() < chunk / 20_000:
+            watched.report()
+            assert len(watched.details().history.position) <= 128
     unwatched.process(x, d)
     assert watched.snapshot() == unwatched.snapshot()
-    assert len(watched.snapshot()) < len(mt.Filter(16, misadjustment=0.01).snapshot()) + 16
+    assert len(watched.snapshot()) < len(mt.Filter(100, **settings).snapshot()) + 16
 
 
 @pytest.mark.parametrize("rule", [mt.NLMS, mt.LMS, mt.Momentum])
