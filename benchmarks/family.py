@@ -105,7 +105,7 @@ def nanoseconds(run: Run, x: np.ndarray, d: np.ndarray, count: int) -> float:
         if times or elapsed > 0.02 or count == len(x):
             times.append(elapsed)
         else:
-            count *= 2
+            count = min(2 * count, len(x))
     return 1e9 * min(times) / count
 
 

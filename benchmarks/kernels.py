@@ -131,11 +131,12 @@ def silence():
 
 
 def start():
+    first_output = "import momentap, os; momentap.Filter(64).process([1], [1]); os._exit(0)"
     commands = {
         "`momentap --help`": ["-m", "momentap_client.cli", "--help"],
-        "Import, `Filter(taps=64)` and first output": ["-c", "import momentap as m; m.Filter(64).process([1], [1])"],
+        "Import, `Filter(taps=64)` and first output": ["-c", first_output],
     }
-    heading("From launch to exit, with kernels in the cache", "s")
+    heading("From launch, with kernels in the cache", "s")
     for name, arguments in commands.items():
         run = partial(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True)
         row(name, f"{race(run, rounds=5)[0]:.2f}")

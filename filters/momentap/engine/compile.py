@@ -14,13 +14,17 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.ccallback import CFunc
 from numba.extending import register_jitable
+
+from momentap.engine.cache import cached
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Full fastmath would delete the checks for NaN.
 _FAST = {"reassoc", "contract", "nsz"}
 _registered: set[FunctionType] = set()
+_dispatchers: list[Any] = []
 _registering = threading.Lock()
 
 
@@ -39,7 +43,7 @@ def inline(function: Function) -> Function:
 def kernel(function: Function) -> Function:
     """Compile on first call, for Python to call. Sums may be reordered so that loops vectorise."""
     _name_after_sources(function)
-    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy")(function))
+    return cast(Function, cached(numba.njit(nogil=True, fastmath=_FAST, error_model="numpy")(function)))
 
 
 def routine(function: Callable[[int, int, int, int], int], *, reorder: bool = False) -> Any:
@@ -49,15 +53,18 @@ def routine(function: Callable[[int, int, int, int], int], *, reorder: bool = Fa
     The four integers are the address of a plan and three arguments. Keep the result alive while it is in use.
     """
     _name_after_sources(function)
-    flags = _FAST if reorder else False
-    return numba.cfunc(_SIGNATURE, cache=True, fastmath=flags, error_model="numpy")(function)
+    options = {"fastmath": _FAST if reorder else False, "error_model": "numpy"}
+    compiled = cached(CFunc(function, (_SIGNATURE.args, _SIGNATURE.return_type), {}, options))
+    compiled.compile()
+    return compiled
 
 
 def entry(function: Callable[[int, int, int, int], int]) -> Callable[[int, int, int, int], int]:
     """Compile a routine for Python to call, at the lowest cost a call."""
     _name_after_sources(function)
-    compiled = numba.njit(_SIGNATURE, cache=True, nogil=True, error_model="numpy")(function)
-    return cast(Callable[[int, int, int, int], int], compiled)
+    compiled = cached(numba.njit(nogil=True, error_model="numpy")(function))
+    _dispatchers.append(compiled)  # It owns the code. Calling that directly saves choosing a signature each time.
+    return cast(Callable[[int, int, int, int], int], compiled.compile(_SIGNATURE))
 
 
 _SIGNATURE = numba.int64(numba.int64, numba.int64, numba.int64, numba.int64)
