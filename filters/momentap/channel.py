@@ -24,7 +24,9 @@ class Channel:
 
             self.monitor = monitor.Monitor(config, self.tape, self.engine.latency)
         self._steered = config.rule.dynamics().goal is not None
-        self.seek(0)
+        # Where the monitor has yet to start reading: in this lap of the tape, and in the one before.
+        self._observed: int = self.tape.cursor
+        self._left_over: int = self.tape.end
 
     def advance(self, stop: int) -> None:
         """Move past samples that the engine has run, and roll the tape over if it is full."""

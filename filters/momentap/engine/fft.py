@@ -25,7 +25,7 @@ def twiddles(size: int, dtype: Any) -> np.ndarray:
 
 def places(size: int) -> np.ndarray:
     """The row in which `forward` leaves each bin."""
-    radices = []
+    radices: list[int] = []
     while (span := size // math.prod(radices)) > 1:
         radices.append(4 if span in (4, 16) else 8)
     return np.arange(size).reshape(radices).T.ravel()
