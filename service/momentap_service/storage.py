@@ -16,7 +16,7 @@ from momentap_service.workers import spawn
 T = TypeVar("T")
 log = logging.getLogger("momentap")
 
-GATHER_SECONDS = 0.02
+GATHER_SECONDS = 0.08
 """How long a checkpoint that nobody waits for may wait for others, to share their commit."""
 PATIENCE_SECONDS = 15
 MAX_PROBE_BYTES = 16 << 20
