@@ -13,7 +13,7 @@ USUAL_RATE = 16_000.0
 
 _PROOF = 7.0**2  # noise reaches 7 standard deviations at one lag in 10¹¹
 _VISIBLE = 5.0**2
-_SPREAD, _SPREAD_PROOF = 16, 5.5  # the mean score of so many lags; unrelated speech reaches about 4
+_SPREAD, _SPREAD_PROOF = 16, 7.0  # the mean score of so many lags; unrelated speech has reached 6.5
 _FAINTEST = 10**-2.5  # whitening leaves ripples of about this size round a peak
 
 
