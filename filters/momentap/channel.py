@@ -23,10 +23,7 @@ class Channel:
             from momentap.monitor import monitor
 
             self.monitor = monitor.Monitor(config, self.tape, self.engine.latency)
-        self._steered = config.rule.dynamics().goal is not None
-        # Where the monitor has yet to start reading: in this lap of the tape, and in the one before.
         self._observed: int = self.tape.cursor
-        self._left_over: int = self.tape.end
 
     def advance(self, stop: int) -> None:
         """Move past samples that the engine has run, and roll the tape over if it is full."""
@@ -40,14 +37,15 @@ class Channel:
     def observe(self) -> None:
         """Let the monitor catch up with the last whole stride. When this happens changes no result."""
         tape = self.tape
-        for start, stop in ((self._left_over, tape.end), (self._observed, tape.stride_start)):
+        # First what is left of the lap before, which starts one history past the limit; then this lap.
+        for start, stop in ((tape.limit + tape.lead, tape.end), (self._observed, tape.stride_start)):
             if self.monitor is not None and stop > start:
                 self.monitor.observe(start, stop)
-        self._observed, self._left_over, tape.limit = tape.stride_start, tape.end, tape.end
+        self._observed, tape.limit = tape.stride_start, tape.end
 
     def seek(self, position: int) -> None:
         self.tape.seek(position)
-        self._observed, self._left_over = self.tape.stride_start, self.tape.end
+        self._observed = self.tape.stride_start
 
     def _roll(self) -> None:
         """What the monitor has not read may wait until it is about to be overwritten.
@@ -55,14 +53,15 @@ class Channel:
         Streams that start together all roll over at once, and would otherwise all pay for their monitors at once.
         """
         tape = self.tape
-        if self._steered or self._observed < 2 * tape.lead + tape.capacity // 16:
+        if self.monitor is not None and self.monitor.steers:
             self.observe()
-        if self.monitor is not None and (step := self.monitor.steer()) is not None:
-            self.engine.steer(step)
+            self.engine.steer(self.monitor.steer())
+        elif self._observed < 2 * tape.lead + tape.capacity // 16:
+            self.observe()
+        if self._observed < tape.end:
+            tape.limit = self._observed - tape.lead
         tape.roll()
-        self._observed, self._left_over = tape.cursor, self._observed
-        if self._left_over < tape.end:
-            tape.limit = self._left_over - tape.lead
+        self._observed = tape.cursor
 
     def assign(self, weights: np.ndarray) -> None:
         """Replace the (inputs, taps) weights."""
@@ -77,7 +76,6 @@ class Channel:
     def retune(self, config: Config) -> None:
         self.observe()
         self.engine.retune(config)
-        self._steered = config.rule.dynamics().goal is not None
         if self.monitor is not None:
             self.monitor.retune(config)
 

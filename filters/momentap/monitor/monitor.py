@@ -90,10 +90,14 @@ class Monitor(Stateful):
             elif reason == follow.REVIEW and review.review(*self._reviewing, self._annealed()):
                 books.forget_shapes()
 
-    def steer(self) -> float | None:
-        """The load μ_eff tr R to use from now on, if a misadjustment was asked for."""
-        if self._rule.goal is None:
-            return None
+    @property
+    def steers(self) -> bool:
+        """Whether a misadjustment was asked for."""
+        return self._rule.goal is not None
+
+    def steer(self) -> float:
+        """The load μ_eff tr R to use from now on, to hold that misadjustment."""
+        assert self._rule.goal is not None
         with np.errstate(all="ignore"):
             self._books.ledger["command"] = load = steered_load(self._config, self._books, self._rule.goal)
         return load
