@@ -14,7 +14,7 @@ import scipy.ndimage  # noqa: F401 - a search needs both, and must not stop a st
 
 from momentap.conditioning.base import Stage
 from momentap.conditioning.delay import Delay, frame_length, locate, longest_delay, mix
-from momentap.conditioning.drift import LEAST_DRIFT, SLIP, Tracker
+from momentap.conditioning.drift import LEAST_DRIFT, LEAST_SLIP, SLIP, Tracker
 from momentap.conditioning.line import DelayLine
 from momentap.conditioning.resample import HALF
 from momentap.errors import InputError
@@ -40,7 +40,7 @@ _FIELDS = (
 _WINDOW = 8  # frames of d that a search reads
 _SAVING = 4  # frames between two savings of the weights
 _SETTLED = 16  # hits after which one look for each saving is enough
-_WARY = 48
+_WARY = 48  # looks after a slip
 
 
 class Alignment(Stage):
@@ -128,7 +128,7 @@ class Alignment(Stage):
         if notes["hits"] % 48 == _WINDOW and near and (found := self._search(x, _WINDOW, near)):
             self._measure(found)
         self._steer(channels)
-        notes["wary"] = _WARY if 0.5 <= abs(step) < SLIP else max(notes["wary"] - 1, 0)
+        notes["wary"] = _WARY if LEAST_SLIP <= abs(step) < SLIP else max(notes["wary"] - 1, 0)
         notes["rest"] = (_SAVING - 1) * (notes["hits"] >= _SETTLED and not notes["wary"])
         if notes["hits"] % _SAVING == 0 or notes["rest"]:
             self._saved[0], self._saved[1] = self._saved[1], [channel.engine.weights() for channel in channels]
@@ -171,7 +171,7 @@ class Alignment(Stage):
     def _take_step(self, channels: Sequence["Channel"], step: float) -> None:
         """Move the delay with the path, so that the weights stay right."""
         notes, line = self._notes, self._line
-        if abs(step) < 0.5:
+        if abs(step) < LEAST_SLIP:
             return
         wanted = line.delay + (step if line.rate else round(step))
         if abs(step) < SLIP:

@@ -14,6 +14,7 @@ USUAL_RATE = 16_000.0
 _PROOF = 7.0**2  # noise reaches 7 standard deviations at one lag in 10¹¹
 _VISIBLE = 5.0**2
 _SPREAD, _SPREAD_PROOF = 16, 7.0  # the mean score of so many lags; unrelated speech has reached 6.5
+_ONSET, _RINGING = 256, 4096  # lags before and after a diffuse peak that may belong to it
 _FAINTEST = 10**-2.5  # whitening leaves ripples of about this size round a peak
 
 
@@ -78,7 +79,7 @@ def locate(x: np.ndarray, d: np.ndarray, offset: int, lags: range, taps: int) ->
         # Reverberation and drift can spread a response so thin that only its neighbouring lags together show it.
         score = uniform_filter1d(score, _SPREAD)
         peak = int(score.argmax())
-        rivals = np.r_[score[: max(peak - _SPREAD**2, 0)], score[peak + _SPREAD**3 :]]
+        rivals = np.r_[score[: max(peak - _ONSET, 0)], score[peak + _RINGING :]]
         if not (len(rivals) and score[peak] > max(_SPREAD_PROOF, 2 * rivals.max())):
             return None
         least = max(1.2 * rivals.max(), 0.4 * score[peak])

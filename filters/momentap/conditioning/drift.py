@@ -19,8 +19,9 @@ from momentap.state import Stateful
 LEAST_DRIFT, MOST_DRIFT = 2e-6, 1e-3
 #: How much older than the newest sample of x a frame of d must be, so that x can be interpolated at any lag.
 GUARD = 2 * HALF
-#: A larger step, in samples, is a jump, which spoils weights before it is noticed.
-SLIP = 2.5
+#: The range of a slip, in samples. A smaller step is left to the weights, and a larger one is a jump, which spoils
+#: them before it is noticed.
+LEAST_SLIP, SLIP = 0.5, 2.5
 
 _FIELDS = ("lag", "rate", "lag_variance", "covariance", "rate_variance", "frames", "agreed", "suspected", "travel")
 _MATCH, _SURE = 5.0, 7.0  # standard deviations of correlation that show the same path, near by and anywhere
@@ -183,9 +184,8 @@ class Tracker(Stateful):
         suspected, self._motion["suspected"] = self._motion["suspected"], step
         if searched:
             return offset.strength > _SURE
-        return abs(step) < (SLIP if slips and offset.strength > 2 * _SURE else 0.5) or bool(
-            abs(step - suspected) < min(0.6 * abs(step), 2)
-        )
+        harmless = SLIP if slips and offset.strength > 2 * _SURE else LEAST_SLIP
+        return bool(abs(step) < harmless or abs(step - suspected) < min(0.6 * abs(step), 2))
 
     def _correct(self, surprise: float, spread: float) -> None:
         """The Kalman update, for a measured lag that is off by `surprise` where `spread` was the variance."""
