@@ -12,6 +12,7 @@ import time
 from functools import partial
 from pathlib import Path
 
+from benchmarks.measure import heading, row
 from tests.cluster import TOKEN, Cluster
 from tests.relay import Relay
 from tests.servers import Server
@@ -43,8 +44,7 @@ def repeat(title, count, crowd, fault, spacing=1.5):
         crowd.carry_on()
         waits.append(crowd.longest_wait())
     samples, changes = (now - then for now, then in zip(totals(), before, strict=True))
-    figures = f"{count} | {samples:,} | {changes:,} | {statistics.median(waits):.1f} s | {max(waits):.1f} s"
-    print(f"| {title} | {figures} |", flush=True)
+    row(title, count, f"{samples:,}", f"{changes:,}", f"{statistics.median(waits):.1f} s", f"{max(waits):.1f} s")
 
 
 def one_server(folder, kills, cuts):
@@ -82,8 +82,7 @@ def main():
     kills, cuts, rounds = (
         usual[given["full"]] if given[name] is None else given[name] for name, usual in counts.items()
     )
-    print("| Fault | Times | Samples, all equal | Retunes and resets | Median stall | Longest stall |")
-    print("|---|---|---|---|---|---|")
+    heading("Fault", "Times", "Samples, all equal", "Retunes and resets", "Median stall", "Longest stall")
     with tempfile.TemporaryDirectory() as folder:
         if kills or cuts:
             one_server(Path(folder), kills, cuts)

@@ -10,7 +10,7 @@ import numpy as np
 from websockets.sync.client import connect as open_socket
 
 import momentap as mt
-from benchmarks.measure import timed
+from benchmarks.measure import heading, row, timed
 from momentap_client import connect, connect_async
 from tests.servers import Server
 from tests.writers import node
@@ -74,7 +74,7 @@ WAYS = {
 
 
 def main():
-    print("| Client |", " | ".join(f"{size:,} samples a call" for size in SIZES), "|\n|---|---|---|")
+    heading("Client", *(f"{size:,} samples a call" for size in SIZES))
     signals = {size: np.random.default_rng(0).standard_normal((2, size)) for size in SIZES}
     with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
         server.http.put("/v1/filters/timed", json={"taps": TAPS}).raise_for_status()
@@ -84,7 +84,7 @@ def main():
         ]
     best = np.min(rounds, axis=0)
     for title, (short, long), ratios in zip(WAYS, best, best / best[0], strict=True):
-        print(f"| {title} | {1e6 * short:.0f} µs ({ratios[0]:.2f}x) | {1e3 * long:.0f} ms ({ratios[1]:.2f}x) |")
+        row(title, f"{1e6 * short:.0f} µs ({ratios[0]:.2f}x)", f"{1e3 * long:.0f} ms ({ratios[1]:.2f}x)")
 
 
 if __name__ == "__main__":

@@ -62,8 +62,8 @@ def robustness():
     worst = max(echoes.loudest_second(d, ours(x, d)) for x, d in recordings("dt_").values())
     row("e over d in the worst second of real double talk", f"{worst:z.2f}")
     rng, x, late = np.random.default_rng(0), soxr.resample(speech(), RATE, 8000), []
-    for path in sorted(DATA.glob("g168/*.csv")):
-        echo = np.convolve(x, np.loadtxt(path, delimiter=",", skiprows=1)[:, 2])[: len(x)]
+    for path in echoes.g168_paths():
+        echo = np.convolve(x, path)[: len(x)]
         d = 0.03 * (echo / echo.std() + 0.01 * rng.standard_normal(len(x)))
         late.append(db(d[len(d) // 2 :], ours(x, d, 8000)[len(d) // 2 :]))
     row("G.168 paths at 8 kHz, noise at -40 dB, second half", f"{min(late):.1f} to {max(late):.1f}")

@@ -19,6 +19,7 @@ import pydaptivefiltering as diniz
 import pyroomacoustics.adaptive as pra
 
 import momentap as mt
+from benchmarks.measure import heading, row
 
 SIZES = (4, 32, 256, 1024, 4096)
 MOST_FOR_RLS = 1024
@@ -126,10 +127,9 @@ def main(names: list[str]) -> int:
             rows.setdefault(rule.name, []).append(f"{ours:,.0f} ({theirs / ours:.0f}×{f', {peer}' * (taps == 32)})")
             if theirs < ours * (AT_32_TAPS if taps == 32 else AT_ANY_SIZE):
                 missed.append(f"{rule.name} at {taps} taps")
-    print("| ns a sample (times as fast as the peer) |", " | ".join(f"{taps} taps" for taps in SIZES), "|")
-    print("|---" * (1 + len(SIZES)) + "|")
+    heading("ns a sample (times as fast as the peer)", *(f"{taps} taps" for taps in SIZES))
     for name, cells in rows.items():
-        print(f"| {name} |", " | ".join(cells + [""] * (len(SIZES) - len(cells))), "|")
+        row(name, *cells, *[""] * (len(SIZES) - len(cells)))
     print(f"\nUnder {AT_32_TAPS}× at 32 taps or {AT_ANY_SIZE}× elsewhere: {', '.join(missed) or 'none'}.")
     return bool(missed)
 

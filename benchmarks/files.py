@@ -15,6 +15,7 @@ import numpy as np
 import soundfile
 
 import momentap as mt
+from benchmarks.measure import heading, row
 
 RATE = 48_000
 MINUTE = 60 * RATE
@@ -68,18 +69,16 @@ def audio(folder: Path, minutes: int) -> None:
             for _ in range(minutes):
                 file.write(samples)
     soundfile.write(folder / "short.wav", minute[: 5 * RATE], RATE)
-    print(
-        f"| {minutes} minutes, 16-bit WAV in, float WAV out | Library, s | `run`, s | Share of its rate | CPU, s | MB |"
-    )
-    print("|---|--:|--:|--:|--:|--:|")
+    title = f"{minutes} minutes, 16-bit WAV in, float WAV out"
+    heading(title, "Library, s", "`run`, s", "Share of its rate", "CPU, s", "MB")
     for settings in FILTERS:
         flags = [f"--{name}={value}" for name, value in settings.items()]
         alone = minutes * library(settings, minute)
         command("run", folder / "short.wav", *flags)  # Compiles whatever is still to be compiled.
         cost = command("run", *paths, *flags, "-o", folder / "e.wav")
         (folder / "e.wav").unlink()
-        figures = f"{cost.seconds:.1f} | {alone / cost.seconds:.0%} | {cost.cpu_seconds:.1f} | {cost.megabytes:.0f}"
-        print(f"| `{' '.join(flags)}` | {alone:.1f} | {figures} |", flush=True)
+        figures = f"{cost.seconds:.1f}", f"{alone / cost.seconds:.0%}", f"{cost.cpu_seconds:.1f}"
+        row(f"`{' '.join(flags)}`", f"{alone:.1f}", *figures, f"{cost.megabytes:.0f}")
 
 
 def others(folder: Path) -> None:
@@ -94,10 +93,10 @@ def others(folder: Path) -> None:
         f"{TABLE_ROWS:,} rows": ("run", folder / "points.csv", *flags),
         "The same with decimal commas": ("run", folder / "commas.csv", *flags),
     }
-    print("\n| Best of three | Seconds | CPU, s | MB |\n|---|--:|--:|--:|")
+    heading("Best of three", "Seconds", "CPU, s", "MB")
     for name, arguments in cases.items():
         cost = min(command(*arguments) for _ in range(3))
-        print(f"| {name} | {cost.seconds:.2f} | {cost.cpu_seconds:.2f} | {cost.megabytes:.0f} |", flush=True)
+        row(name, f"{cost.seconds:.2f}", f"{cost.cpu_seconds:.2f}", f"{cost.megabytes:.0f}")
 
 
 def main() -> None:

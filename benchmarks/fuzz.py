@@ -14,6 +14,7 @@ import zlib
 import numpy as np
 
 import momentap as mt
+from benchmarks.measure import heading, row
 from momentap.presets import PRESETS
 from momentap.rules import RULES
 from momentap.wire import Layout
@@ -152,7 +153,7 @@ def run_schemathesis(server, examples, folder):
 
 
 def main(rounds=5000):
-    print("| Target | Inputs | Refused | 500s, hangs or changes after a refusal |\n|---|---|---|---|")
+    heading("Target", "Inputs", "Refused", "500s, hangs or changes after a refusal")
     with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
         try:
             targets = {
@@ -161,7 +162,7 @@ def main(rounds=5000):
                 "HTTP, on each rule and preset": fuzz_every_kind,
             }
             for target, fuzz in targets.items():
-                print(f"| {target} | {rounds} | {fuzz(server, rounds, random.Random(1))} | 0 |", flush=True)
+                row(target, rounds, fuzz(server, rounds, random.Random(1)), 0)
             print(run_schemathesis(server, rounds // 100, folder).partition("SUMMARY")[2])
         finally:
             assert "Traceback" not in server.log, server.log[server.log.find("Traceback") :][:6000]

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.measure import heading, row
 from tests.clients.cli.commands import launch
 from tests.clients.jack_room import RATE, jack_room
 from tests.clients.rooms import OTHER_ROOM, ROOM, misalignment
@@ -28,7 +29,7 @@ CASES = {
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name, jack_room(folder := Path(name)) as room, Server(folder) as server:
-        print("| Misalignment, dB | Locally | Through the service |\n|---|--:|--:|")
+        heading("Misalignment, dB", "Locally", "Through the service")
         for case, (signal, before, after) in CASES.items():
             figures = []
             for place in ([], ["--server", server.url]):
@@ -42,7 +43,7 @@ def main() -> None:
                 if process.returncode:
                     raise SystemExit(f"momentap live failed on: {case}")
                 figures.append(f"{misalignment(np.load(folder / 'w.npy'), after[0])[0]:.0f}")
-            print(f"| {case} | {' | '.join(figures)} |", flush=True)
+            row(case, *figures)
 
 
 if __name__ == "__main__":

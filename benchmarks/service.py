@@ -18,7 +18,7 @@ import uvloop
 import momentap as mt
 from benchmarks import echo_server
 from benchmarks.load import Client, cpu_seconds, p99_ms, pace, packet, pump, room
-from benchmarks.measure import timed
+from benchmarks.measure import heading, row, timed
 from tests.servers import Process, Server
 
 PIECES = np.split(room(160 * 500), 500)
@@ -142,12 +142,12 @@ PARTS = {part.__name__: part for part in (frames, large, cores, capacity)}
 
 
 async def measure(parts):
-    print("| Case | momentap | Against | Ratio |\n|---|---|---|---|")
+    heading("Case", "momentap", "Against", "Ratio")
     with tempfile.TemporaryDirectory() as folder, Server(folder) as server, Echo(folder) as echo:
         for part in PARTS.values():
             if part.__name__ in parts:
-                async for row in part(server, echo):
-                    print("|", " | ".join(map(str, row)), "|", flush=True)
+                async for cells in part(server, echo):
+                    row(*cells)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import uvloop
 
 import momentap as mt
 from benchmarks.load import Client, flooding, megabytes, p99_ms, pace, packet, room
+from benchmarks.measure import heading, row
 from momentap_service.stores import open_store
 from momentap_service.stores.base import Write
 from momentap_service.timeline import Timeline
@@ -113,9 +114,9 @@ def memory(folder):
 
 
 def fill(store, count):
-    row = Timeline.begin(mt.Filter(taps=64)).checkpoint(streaming=False).row
+    stored = Timeline.begin(mt.Filter(taps=64)).checkpoint(streaming=False).row
     with closing(open_store(store, 1)) as opened:
-        opened.write([Write(f"stored-{index:05}", 0, row) for index in range(count)])
+        opened.write([Write(f"stored-{index:05}", 0, stored) for index in range(count)])
 
 
 def list_all(server):
@@ -141,8 +142,8 @@ def many(folder, count=10_000):
 PARTS = {part.__name__: part for part in (fairness, memory, many)}
 
 if __name__ == "__main__":
-    print("| Case | Result |\n|---|---|")
+    heading("Case", "Result")
     for part in sys.argv[1:] or PARTS:
         with tempfile.TemporaryDirectory() as scratch:
-            for row in PARTS[part](scratch):
-                print("|", " | ".join(row), "|", flush=True)
+            for cells in PARTS[part](scratch):
+                row(*cells)

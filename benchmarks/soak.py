@@ -15,6 +15,7 @@ import uvloop
 
 import momentap as mt
 from benchmarks.load import Client, megabytes, p99_ms, pace, packet, room
+from benchmarks.measure import heading, row
 from tests.servers import Server
 
 CONFIG = {"taps": 256}
@@ -100,7 +101,9 @@ def main(seconds=600, count=100):
             f"{part.max():.0f}" for part in np.array_split(np.array(result.memory), 5)
         ),
     }
-    print("| Soak | Result |\n|---|---|", *(f"| {key} | {value} |" for key, value in rows.items()), sep="\n")
+    heading("Soak", "Result")
+    for cells in rows.items():
+        row(*cells)
     return bool(wrong)
 
 

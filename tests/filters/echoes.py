@@ -15,8 +15,8 @@ RATE = 16_000
 _SET_SAMPLING_RATE = 24  # speex_echo.h
 
 
-def ours(x, d, rate=RATE, **options):
-    return errors(mt.Filter.preset("echo", rate=rate, **options), x, d)
+def ours(x, d, rate=RATE):
+    return errors(mt.Filter.preset("echo", rate=rate), x, d)
 
 
 def speex_run(x, d, rate=RATE, tail=0.256):
@@ -80,6 +80,10 @@ def recordings(prefix):
 
 def speech(speaker="arctic"):
     return np.concatenate([soundfile.read(path)[0] for path in sorted(DATA.glob(f"speech/*{speaker}*.wav"))])
+
+
+def g168_paths():
+    return [np.loadtxt(path, delimiter=",", skiprows=1)[:, 2] for path in sorted(DATA.glob("g168/*.csv"))]
 
 
 def loudest_second(d, e):

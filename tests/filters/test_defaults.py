@@ -8,6 +8,7 @@ from scipy.linalg import solve, toeplitz
 from scipy.signal import fftconvolve, lfilter
 
 import momentap as mt
+from tests.filters.echoes import g168_paths
 from tests.filters.signals import db, noise, response, speech_like, system
 from tests.support import DATA, needs_data
 
@@ -39,8 +40,7 @@ class TestSpeechWithPauses:
     def test_through_every_g168_path(self, rule):
         clips = [soxr.resample(soundfile.read(path)[0], 16_000, 8000) for path in sorted(DATA.glob("speech/*.wav"))]
         x = np.concatenate([np.pad(clip, (0, 4000)) for clip in clips])
-        paths = [np.loadtxt(path, delimiter=",", skiprows=1)[:, 2] for path in DATA.glob("g168/*.csv")]
-        assert min(late_reduction(rule, x, h) for h in paths) > 30
+        assert min(late_reduction(rule, x, h) for h in g168_paths()) > 30
 
     def test_holds_through_a_talker(self, rule):
         rng = np.random.default_rng(2)

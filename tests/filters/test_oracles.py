@@ -5,17 +5,13 @@ import padasip
 import pytest
 from numpy.testing import assert_allclose
 from river import linear_model, optim
-from scipy.linalg import toeplitz
 
 import momentap as mt
 from tests.filters.signals import noise, system
+from tests.filters.theory.oracles import regressors
 
 N = 3000
 short_and_long = pytest.mark.parametrize("taps", [13, 1024])
-
-
-def regressors(x, taps):
-    return toeplitz(x, np.zeros(taps))
 
 
 def agrees(f, x, d, e, w):
