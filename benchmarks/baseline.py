@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from momentap.engine.vectors import aligned
+from momentap.jit.vectors import aligned
 
 FLAGS = ["-O3", "-march=native", "-ffast-math", "-funroll-loops", "-fvariable-expansion-in-unroller", "-fPIC"]
 if platform.machine() == "x86_64":

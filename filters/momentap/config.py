@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, Union
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from momentap.conditioning.settings import Reference
 from momentap.model import Settings
 from momentap.presets import PRESETS
 from momentap.rules import RULES
 from momentap.rules.base import Rule
 from momentap.rules.nlms import NLMS
+from momentap.stages.settings import Reference
 
 #: The most memory that one filter may ask for.
 MAX_BYTES = 8 << 30
@@ -101,7 +101,7 @@ class Config(Settings):
 
     @property
     def capacity(self) -> int:
-        """Samples that the tape takes before it rolls over."""
+        """Samples that the buffer takes before it rolls over."""
         return 8192 if self.inputs <= 64 else self.stride
 
     @property
@@ -112,9 +112,9 @@ class Config(Settings):
     @property
     def nbytes(self) -> int:
         """About how much memory the live filter takes."""
-        tape = (self.capacity + 2 * self.taps + 1024) * (self.inputs + 7)
+        buffer = (self.capacity + 2 * self.taps + 1024) * (self.inputs + 7)
         marks = self.capacity // self.stride * self.size
-        numbers = tape + marks + self.rule.numbers_kept(self) + 24 * self.size * self.monitor
+        numbers = buffer + marks + self.rule.numbers_kept(self) + 24 * self.size * self.monitor
         aligner = self.align * 40 * int(self.rate or 16_000) * (self.inputs + 1)
         return max(8, np.dtype(self.dtype).itemsize) * (numbers * self.outputs + aligner)
 

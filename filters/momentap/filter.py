@@ -4,12 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from momentap import signals, snapshot
-from momentap.channel import Channel
+from momentap import snapshot
 from momentap.config import Config
 from momentap.errors import InputError
-from momentap.flow import Flow
 from momentap.monitor import Details, Report
+from momentap.pipeline import validation
+from momentap.pipeline.channel import Channel
+from momentap.pipeline.pipeline import Pipeline
 from momentap.rules.base import Rule
 
 
@@ -36,14 +37,14 @@ class Filter:
         **settings: Any,
     ) -> None:
         given = {name: value for name, value in (("taps", taps), ("rule", rule)) if value is not None}
-        self._flow = Flow(Config.parse(given | settings))
+        self._pipeline = Pipeline(Config.parse(given | settings))
         if true_weights is not None:
             self.true_weights = true_weights
 
     @classmethod
     def from_config(cls, config: Config) -> Self:
         made = cls.__new__(cls)
-        made._flow = Flow(config)
+        made._pipeline = Pipeline(config)
         return made
 
     @classmethod
@@ -56,23 +57,23 @@ class Filter:
         """The filter that `snapshot` stored. It continues exactly as the original would."""
         header, state = snapshot.unpack(data)
         made = cls.from_config(header.config)
-        made._flow.load(header.position, state)
+        made._pipeline.load(header.position, state)
         return made
 
     @property
     def config(self) -> Config:
         """The settings, with any retuning."""
-        return self._flow.config
+        return self._pipeline.config
 
     @property
     def position(self) -> int:
         """The number of samples taken so far."""
-        return self._flow.tape.position
+        return self._pipeline.buffer.position
 
     @property
     def latency(self) -> int:
         """The samples by which y and e lag: 0 for every sample-by-sample rule."""
-        return self._flow.engine.latency + sum(stage.latency for stage in self._flow.stages.values())
+        return self._pipeline.engine.latency + sum(stage.latency for stage in self._pipeline.stages.values())
 
     @property
     def weights(self) -> np.ndarray:
@@ -80,23 +81,23 @@ class Filter:
 
         Assign to it to start from a known response.
         """
-        return self._join([channel.engine.weights() for channel in self._flow.channels])
+        return self._join([channel.engine.weights() for channel in self._pipeline.channels])
 
     @weights.setter
     def weights(self, weights: Any) -> None:
-        for channel, own in zip(self._flow.channels, self._split("weights", weights), strict=True):
+        for channel, own in zip(self._pipeline.channels, self._split("weights", weights), strict=True):
             channel.assign(own)
 
     @property
     def true_weights(self) -> np.ndarray | None:
         """The system's real response, if you know it. The monitor then measures exactly instead of blindly."""
-        known = [channel.monitor.true_weights for channel in self._flow.channels if channel.monitor is not None]
+        known = [channel.monitor.true_weights for channel in self._pipeline.channels if channel.monitor is not None]
         return self._join([own for own in known if own is not None]) if known and known[0] is not None else None
 
     @true_weights.setter
     def true_weights(self, weights: Any) -> None:
-        each = [None] * len(self._flow.channels) if weights is None else self._split("true_weights", weights)
-        for channel, own in zip(self._flow.channels, each, strict=True):
+        each = [None] * len(self._pipeline.channels) if weights is None else self._split("true_weights", weights)
+        for channel, own in zip(self._pipeline.channels, each, strict=True):
             if channel.monitor is None:
                 raise InputError("true_weights are for the monitor, which is off")
             channel.observe()
@@ -108,11 +109,11 @@ class Filter:
         x is (n,), or (n, inputs); d is (n,), or (n, outputs). Lists and single samples do too. A filter that makes
         its own reference takes d alone. `adapt=False` holds the weights while the delay line moves on.
         """
-        return self._flow.process(x, d, adapt)
+        return self._pipeline.process(x, d, adapt)
 
     def report(self, output: int = 0) -> Report:
         """Whether the filter is working: measured and predicted misadjustment, a verdict and advice."""
-        figures = {name: value for stage in self._flow.stages.values() for name, value in stage.figures().items()}
+        figures = {name: value for stage in self._pipeline.stages.values() for name, value in stage.figures().items()}
         report = self._channel(output).report()
         return report.model_copy(update=figures) if figures else report
 
@@ -122,30 +123,30 @@ class Filter:
         if channel.monitor is None:
             raise InputError("details come from the monitor, which is off")
         channel.observe()
-        tape = channel.tape
+        buffer = channel.buffer
         return channel.monitor.details(
-            tape.position, channel.engine.weights(), tape.stride_start, tape.cursor, matrices
+            buffer.position, channel.engine.weights(), buffer.stride_start, buffer.cursor, matrices
         )
 
     def retune(self, **changes: Any) -> None:
         """Change parameters of the rule, keeping what was learnt. `step=None` hands the step back to the filter."""
-        self._flow.retune(self.config.retuned(changes))
+        self._pipeline.retune(self.config.retuned(changes))
 
     def reset(self) -> None:
         """Start over, as a new filter with the present settings and true weights."""
         known = self.true_weights
-        self._flow = Flow(self.config)
+        self._pipeline = Pipeline(self.config)
         if known is not None:
             self.true_weights = known
 
     def snapshot(self) -> bytes:
         """The whole state, versioned and checksummed, for `restore`."""
-        return snapshot.pack(self.config, self.position, self._flow.state())
+        return snapshot.pack(self.config, self.position, self._pipeline.state())
 
     def copy(self) -> Self:
         """An independent filter in the same state."""
         made = self.from_config(self.config)
-        made._flow.load(self.position, self._flow.state())
+        made._pipeline.load(self.position, self._pipeline.state())
         return made
 
     def __reduce__(self) -> tuple[Any, tuple[bytes]]:
@@ -156,9 +157,9 @@ class Filter:
         return f"Filter{repr(self.config).removeprefix('Config')}"
 
     def _channel(self, output: int) -> Channel:
-        if output not in range(len(self._flow.channels)):
-            raise InputError(f"there is no output {output!r}: they count from 0 to {len(self._flow.channels) - 1}")
-        return self._flow.channels[output]
+        if output not in range(len(self._pipeline.channels)):
+            raise InputError(f"there is no output {output!r}: they count from 0 to {len(self._pipeline.channels) - 1}")
+        return self._pipeline.channels[output]
 
     def _weight_shape(self) -> tuple[int, ...]:
         return self.config.taps, *(n for n in (self.config.inputs, self.config.outputs) if n > 1)
@@ -169,8 +170,8 @@ class Filter:
 
     def _split(self, name: str, weights: Any) -> list[np.ndarray]:
         config, shape = self.config, self._weight_shape()
-        given = signals.numbers(config, name, weights)
+        given = validation.numbers(config, name, weights)
         if given.shape != shape:
             raise InputError(f"{name} has shape {given.shape}, but the filter's weights have {shape}")
-        signals.check_finite(config, name, given.reshape(config.taps, -1))
+        validation.check_finite(config, name, given.reshape(config.taps, -1))
         return [np.array(own, config.dtype, order="C") for own in given.reshape(config.taps, config.inputs, -1).T]

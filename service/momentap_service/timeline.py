@@ -18,9 +18,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from momentap import signals
 from momentap.errors import InputError
 from momentap.filter import Filter
+from momentap.pipeline import validation
 from momentap.wire import ServiceError
 from momentap_service.meta import Meta, Retune
 from momentap_service.stores.base import Row
@@ -145,7 +145,7 @@ class Timeline:
     def _replay(self, x: Array | None, d: Array, adapt: bool) -> tuple[Array, Array]:
         """Filter a frame in pieces, with the retunes that fall inside it or at its end."""
         filter, applied, start = self.filter.copy(), self.applied, self.filter.position
-        rows, columns = signals.check(filter.config, x, d)
+        rows, columns = validation.check(filter.config, x, d)
         y, e = np.empty((2, *d.shape), filter.config.dtype)
 
         def run(stop: int) -> None:

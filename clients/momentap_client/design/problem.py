@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from momentap import theory
-from momentap.conditioning.delay import estimate_delay
 from momentap.errors import InputError
+from momentap.stages.alignment.delay import estimate_delay
 from momentap.theory.arrays import Array
 from momentap_client.design import length
 

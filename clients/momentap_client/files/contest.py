@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 import momentap as mt
-from momentap.conditioning.delay import Delay, estimate_delay, longest_delay
 from momentap.config import Config
 from momentap.presets.base import Signals
+from momentap.stages.alignment.delay import Delay, estimate_delay, longest_delay
 from momentap_client.files.pair import Pair
 from momentap_client.files.recording import Samples
 from momentap_client.files.trials import reduction_db

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 import momentap as mt
-from momentap.conditioning.delay import estimate_delay
 from momentap.config import Config
 from momentap.errors import InputError
 from momentap.presets.base import MOST_FOR_RLS, Signals
+from momentap.stages.alignment.delay import estimate_delay
 from momentap_client.files.contest import CLEARLY, Contest, Plan, shifts_for
 from momentap_client.files.pair import Pair
 from momentap_client.files.trials import excerpts, reduction_db
@@ -28,11 +28,11 @@ def plan_new(pair: Pair, given: dict[str, Any], shift: int | None) -> Plan:
     first, *others = _candidates(pair, plan)
     plan = plan.changed(**first)
     config = plan.config
-    if pair.is_pipe or not config.x_channels or not (config.rule.guarded or config.align):
+    if pair.is_pipe or not config.x_channels or not (config.rule.automatic or config.align):
         return plan
     may_shift = shift is None and given.get("align") is not False
     for x, d in excerpts(pair, config):
-        if not config.rule.guarded:  # A step of the user's own could diverge in a trial.
+        if not config.rule.automatic:  # A step of the user's own could diverge in a trial.
             if found := estimate_delay(x, d, pair.rate):
                 return plan.shifted(shifts_for(found, config.taps)[0]) if found.late and may_shift else plan
             continue
@@ -58,7 +58,7 @@ def plan_continued(pair: Pair, earlier: "mt.Filter", shift: int | None) -> Plan:
     if pair.rate and config.rate and pair.rate != config.rate:
         raise InputError(f"the saved filter is for {config.rate:g} Hz, but the input is at {pair.rate:g} Hz")
     plan = Plan({}, shift or 0)
-    if shift is not None or pair.is_pipe or not config.x_channels or not (config.rule.guarded or config.align):
+    if shift is not None or pair.is_pipe or not config.x_channels or not (config.rule.automatic or config.align):
         return plan
     for x, d in excerpts(pair, config):
         if (unshifted := reduction_db(earlier.copy(), x, d, 0, adapt=False)) > _WORKING:

@@ -8,10 +8,11 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from momentap import signals, snapshot, wire
+from momentap import snapshot, wire
 from momentap.config import Config
 from momentap.errors import InputError, MomentapError
 from momentap.monitor import Details, Report
+from momentap.pipeline import validation
 from momentap.rules.base import Rule
 from momentap.wire import ServiceError
 from momentap_client.remote.address import Address
@@ -102,8 +103,8 @@ class AsyncRemoteFilter:
         """
         async with self._turn:
             link, config = self._open_link, self.config
-            x, d, shape = signals.arrange(config, x, d)
-            signals.check_values(config, x, d)
+            x, d, shape = validation.arrange(config, x, d)
+            validation.check_values(config, x, d)
             session = link.session
             if not session.is_writer:
                 await self._command(CONTINUE)
@@ -289,7 +290,7 @@ class AsyncRemoteFilter:
                 await self._command(CONTINUE)
 
     def _as_json(self, name: str, weights: Any) -> Any:
-        return wire.to_json(signals.numbers(self.config, name, weights))
+        return wire.to_json(validation.numbers(self.config, name, weights))
 
 
 connect_async = AsyncRemoteFilter

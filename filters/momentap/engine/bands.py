@@ -13,7 +13,7 @@ import numpy as np
 
 from momentap.engine.partitioned import convolve, error_spectrum
 from momentap.engine.spectrum import angles, inverse
-from momentap.engine.vectors import pointer
+from momentap.jit.vectors import pointer
 
 #: What a band keeps between blocks.
 VARIABLES = (

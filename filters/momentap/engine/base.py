@@ -8,21 +8,21 @@ from momentap.state import State, Stateful
 
 if TYPE_CHECKING:
     from momentap.config import Config
-    from momentap.tape import Tape
+    from momentap.engine.buffer import SampleBuffer
 
 
 class Engine(Stateful):
-    """Runs a rule over the tape, for one output. How the samples are cut into runs must not change a bit."""
+    """Runs a rule over the buffer, for one output. How the samples are cut into runs must not change a bit."""
 
     #: Samples by which y and e lag.
     latency = 0
     _saved: State
 
-    def __init__(self, tape: "Tape", config: "Config") -> None:
-        self.tape, self.config = tape, config
+    def __init__(self, buffer: "SampleBuffer", config: "Config") -> None:
+        self.buffer, self.config = buffer, config
 
     def run(self, start: int, stop: int, adapt: bool) -> bool:
-        """Fill in the tape's y, e and step, and its marks if the monitor is on. Return False on divergence.
+        """Fill in the buffer's y, e and step, and its marks if the monitor is on. Return False on divergence.
 
         After divergence the caller undoes the run. A guarded rule must instead recover by itself and return True.
         """
@@ -33,11 +33,11 @@ class Engine(Stateful):
         raise NotImplementedError
 
     def assign(self, weights: np.ndarray) -> None:
-        """Replace the weights, given as `weights` returns them. The tape's history of x may have changed too."""
+        """Replace the weights, given as `weights` returns them. The buffer's history of x may have changed too."""
         raise NotImplementedError
 
     def shift(self, samples: int) -> None:
-        """Move the response towards tap 0 (away, if negative), after the tape's x was moved to match."""
+        """Move the response towards tap 0 (away, if negative), after the buffer's x was moved to match."""
         old = self.weights()
         new, kept = np.zeros_like(old), max(0, old.shape[1] - abs(samples))
         if samples >= 0:

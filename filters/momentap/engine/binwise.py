@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from momentap.engine import guard as guarding
-from momentap.engine.compile import routine
 from momentap.engine.guard import GUARD, HOP, forget, review
 from momentap.engine.partitioned import (
     PLAN,
@@ -21,12 +20,13 @@ from momentap.engine.partitioned import (
     input_spectrum,
     learn,
 )
-from momentap.engine.vectors import ahead, aligned, pointer
+from momentap.jit.compile import routine
+from momentap.jit.vectors import ahead, aligned, pointer
 from momentap.rules.pbfdaf import PBFDAF
 
 if TYPE_CHECKING:
     from momentap.config import Config
-    from momentap.tape import Tape
+    from momentap.engine.buffer import SampleBuffer
 
 _OWN = np.dtype(
     [(name, np.float64) for name in ("step", "eps", "share", "smoothing")]
@@ -38,8 +38,8 @@ _SHARE = 0.01
 
 
 class BinwiseEngine(PartitionedEngine):
-    def __init__(self, tape: "Tape", config: "Config", block: int) -> None:
-        super().__init__(tape, config, block)
+    def __init__(self, buffer: "SampleBuffer", config: "Config", block: int) -> None:
+        super().__init__(buffer, config, block)
         self._numbers = np.zeros(GUARD.itemsize // 8)
         self._guard = self._numbers.view(GUARD, np.recarray)[0]
         self._guard.size, self._guard.tiny = self.parts * block, 1e-30 if self.real == np.float32 else 1e-120
@@ -65,11 +65,11 @@ class BinwiseEngine(PartitionedEngine):
     def retune(self, config: "Config") -> None:
         rule = config.rule
         assert isinstance(rule, PBFDAF)
-        if rule.guarded != self.config.rule.guarded:
+        if rule.automatic != self.config.rule.automatic:
             self.assign(self.weights())
-        self.config, self._guard.on = config, rule.guarded
+        self.config, self._guard.on = config, rule.automatic
         numbers = {"step": rule.step or 0.5, "eps": rule.eps or 0.0, "smoothing": rule.smoothing}
-        share = _SHARE if rule.guarded or rule.eps is None else 0.0
+        share = _SHARE if rule.automatic or rule.eps is None else 0.0
         arrays = self._work | {"guard": self._numbers, "power": self.state["power"]}
         self.connect(_update(self.real), _OWN, share=share, **numbers, **arrays)
 

@@ -11,7 +11,7 @@ their regressors for a block of L samples are known when it opens, and nothing h
 
 The far taps are cut into partitions of L, and a group has one in each SIMD lane: partition `lane * groups + group`.
 So the spectra of x that a group uses are those that the group before it used a block earlier, and a ring of
-`groups + 1` holds all that a turn from one block to the next needs. `passes.py` has the transforms.
+`groups + 1` holds all that a turn from one block to the next needs. `fft64.py` has the transforms.
 """
 
 from functools import cache
@@ -19,12 +19,12 @@ from typing import Any
 
 import numpy as np
 
-from momentap.engine import passes
-from momentap.engine.compile import routine
 from momentap.engine.driver import LAGS, SPECTRA, TURN, UNPACK
-from momentap.engine.passes import BLOCK, GROUP_BYTES, SIDE
 from momentap.engine.plan import BETA, GAIN, KEEP, MOVING, PLAN
-from momentap.engine.vectors import ahead, align_stack, fma, load, pointer, push, store
+from momentap.jit import fft64
+from momentap.jit.compile import routine
+from momentap.jit.fft64 import BLOCK, GROUP_BYTES, SIDE
+from momentap.jit.vectors import ahead, align_stack, fma, load, pointer, push, store
 
 #: `single` has room for seven signals of 2L numbers: a frame's spectrum, the gains for w and m and their spectra,
 #: and the spectrum of the outputs for w and m.
@@ -37,7 +37,7 @@ def block_routine(dtype: np.dtype, momentum: bool) -> Any:
     """Compile the routine (plan, index, job, target) that does the driver's jobs for the far taps.
 
     TURN closes a block and opens the next, and OUTPUTS opens the present one again. UNPACK writes the weights to
-    `target`, with every update so far. SPECTRA and LAGS work those out afresh from the tape.
+    `target`, with every update so far. SPECTRA and LAGS work those out afresh from the buffer.
     """
     lanes, sets = GROUP_BYTES // dtype.itemsize, 1 + momentum
 
@@ -59,7 +59,7 @@ def block_routine(dtype: np.dtype, momentum: bool) -> Any:
         work, tables, size = pointer(plan.work, dtype), pointer(plan.tables, dtype), plan.groups * BLOCK * lanes
         for which in range(1 if job == UNPACK else sets):
             gains, sums = _single(plan, _GAIN_SPECTRA + which, dtype), _single(plan, _SUMS + which, dtype)
-            passes.transform(_single(plan, _GAINS + which, dtype), gains, tables)
+            fft64.transform(_single(plan, _GAINS + which, dtype), gains, tables)
             for i in range(2 * BLOCK):
                 sums[i] = 0
             own, other = (fade, dtype.type(0)) if which else (decay, carry)
@@ -70,15 +70,15 @@ def block_routine(dtype: np.dtype, momentum: bool) -> Any:
                 in_use = ahead(pointer(plan.rows_in_use, dtype), group * lanes)
                 spectra = _spectra(plan, number - group - (job == TURN), dtype, lanes)
                 for run in range(SIDE):
-                    passes.correlate(work, spectra, gains, run)
+                    fft64.correlate(work, spectra, gains, run)
                 for column in range(SIDE):
-                    passes.update(momentum, work, old, m, new, own, other, in_use, tables, column)
+                    fft64.update(momentum, work, old, m, new, own, other, in_use, tables, column)
                 if job == UNPACK:
                     _unpack(plan, group, new, pointer(target, dtype), lanes)
                     continue
                 spectra = _spectra(plan, number - group, dtype, lanes)
                 for run in range(SIDE):
-                    passes.convolve(sums, work, spectra, run)
+                    fft64.convolve(sums, work, spectra, run)
             if job != UNPACK:
                 _open(ahead(pointer(plan.outputs, dtype), which * BLOCK), sums, tables, done)
         return 0
@@ -98,7 +98,7 @@ def _spectra(plan: Any, number: int, dtype: Any, lanes: int) -> Any:
 def _enter_frame(plan: Any, start: int, number: int, dtype: Any, lanes: int) -> None:
     """Give a block its spectra: the newest far partition's, then the last group's moved one lane on."""
     frame = _single(plan, _FRAME, dtype)
-    passes.transform(ahead(pointer(plan.frames, dtype), start - plan.near - BLOCK), frame, pointer(plan.tables, dtype))
+    fft64.transform(ahead(pointer(plan.frames, dtype), start - plan.near - BLOCK), frame, pointer(plan.tables, dtype))
     new, old = _spectra(plan, number, dtype, lanes), _spectra(plan, number - plan.groups, dtype, lanes)
     for k in range(BLOCK):
         for part in range(2):
@@ -132,7 +132,7 @@ def _unroll_updates(plan: Any, count: int, with_pending: bool, momentum: bool, d
 
 def _open(outputs: Any, sums: Any, tables: Any, done: int) -> None:
     """The loop finds the present sample's output first, and zeros past the block's end."""
-    passes.second_half(sums, outputs, tables)
+    fft64.second_half(sums, outputs, tables)
     if done:
         for j in range(BLOCK):
             outputs[j] = outputs[j + done] if j + done < BLOCK else 0

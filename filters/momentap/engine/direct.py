@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from momentap.engine.compile import routine
 from momentap.engine.driver import power
 from momentap.engine.guard import GUARD
 from momentap.engine.plan import BETA, GAIN, KEEP, MOVING, PLAN
-from momentap.engine.vectors import (
+from momentap.jit.compile import routine
+from momentap.jit.vectors import (
     WIDTH,
     ahead,
     align_stack,

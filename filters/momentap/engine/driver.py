@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from momentap.engine.compile import entry
 from momentap.engine.guard import GUARD, HOP, forget, review
 from momentap.engine.plan import BETA, GAIN, KEEP, MOVING, PLAN
-from momentap.engine.vectors import (
+from momentap.jit.compile import entry
+from momentap.jit.vectors import (
     NO_DENORMALS,
     ahead,
     call,
@@ -24,7 +24,7 @@ from momentap.engine.vectors import (
     swap_float_mode,
     total,
 )
-from momentap.signals import sample_limit
+from momentap.pipeline.validation import sample_limit
 
 #: What the driver can be asked to do. WEIGHTS writes them to the address given as `start`.
 HOLD, ADAPT, WEIGHTS, MEASURE = range(4)
@@ -73,7 +73,7 @@ def driver(dtype: np.dtype) -> Callable[[int, int, int, int], int]:
             if plan.block and taken & (plan.block - 1) == 0:
                 call(plan.turn, address, end, TURN, 0)
             if plan.marking and taken & (plan.stride - 1) == 0:
-                mark = plan.marks + (taken // plan.stride - 1) * plan.taps * plan.inputs * itemsize
+                mark = plan.weight_snapshots + (taken // plan.stride - 1) * plan.taps * plan.inputs * itemsize
                 _write_weights(plan, address, end, mark, dtype)
             start = end
         swap_float_mode(mode)

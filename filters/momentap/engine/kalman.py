@@ -19,7 +19,6 @@ import numpy as np
 
 from momentap.engine import bands
 from momentap.engine.bands import BAND, band, bin_product, dot, fit_output, keep_quieter
-from momentap.engine.compile import routine
 from momentap.engine.partitioned import (
     PLAN,
     WIDE,
@@ -30,12 +29,13 @@ from momentap.engine.partitioned import (
     error_spectrum,
     learn,
 )
-from momentap.engine.vectors import ahead, aligned, fma, load, pointer, store, total
 from momentap.errors import InputError
+from momentap.jit.compile import routine
+from momentap.jit.vectors import ahead, aligned, fma, load, pointer, store, total
 
 if TYPE_CHECKING:
     from momentap.config import Config
-    from momentap.tape import Tape
+    from momentap.engine.buffer import SampleBuffer
 
 _VARIABLES = (
     "loud",  # the peak power of x, which falls only while x is active
@@ -72,8 +72,8 @@ _DOUBT = 0.001  # the rate at which `proof` fades
 class KalmanEngine(PartitionedEngine):
     """Holds a variance for each bin of each part, and the running average of the weights' spectra."""
 
-    def __init__(self, tape: "Tape", config: "Config", block: int) -> None:
-        super().__init__(tape, config, block, emphasis=1 - 12 / block)
+    def __init__(self, buffer: "SampleBuffer", config: "Config", block: int) -> None:
+        super().__init__(buffer, config, block, emphasis=1 - 12 / block)
         bins, parts, real = self.bins, self.parts, self.real
         band_of = bands.band_of_bins(block, bins)
         numbers = np.zeros((band_of.max() + 1, bands.BAND_BYTES // 8))

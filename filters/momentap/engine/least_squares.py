@@ -15,12 +15,12 @@ import numpy as np
 
 from momentap.engine.sample import Shapes
 from momentap.engine.stepwise import LANES, REAL, Learner, StepwiseEngine
-from momentap.engine.vectors import ahead, fma, load, pointer, store
+from momentap.jit.vectors import ahead, fma, load, pointer, store
 from momentap.rules.scalars import squared
 
 if TYPE_CHECKING:
     from momentap.config import Config
-    from momentap.tape import Tape
+    from momentap.engine.buffer import SampleBuffer
 
 _SUMS = np.dtype(
     [
@@ -38,19 +38,19 @@ _DOUBT = 16.0
 
 
 class LeastSquaresEngine(StepwiseEngine):
-    def __init__(self, tape: "Tape", config: "Config") -> None:
-        size, wide = config.size, np.promote_types(tape.dtype, np.float64)
+    def __init__(self, buffer: "SampleBuffer", config: "Config") -> None:
+        size, wide = config.size, np.promote_types(buffer.dtype, np.float64)
         width = -(-size // LANES) * LANES
         own: Shapes = {
             "sums": (_SUMS.itemsize // 8, np.float64),
             "p": ((size + 1, width), wide),  # The last row is working memory.
             "inputs": ((config.inputs, _PER_INPUT), np.float64),
         }
-        super().__init__(tape, config, own)
+        super().__init__(buffer, config, own)
         self.state["p"] = self.arrays["p"][:size, :size]
 
     def retune(self, config: "Config") -> None:
-        if config.rule.guarded != self.rule.guarded:  # P has other units.
+        if config.rule.automatic != self.rule.automatic:  # P has other units.
             self.state["sums"][:] = 0
         super().retune(config)
 

@@ -13,18 +13,18 @@ import numpy as np
 
 from momentap.engine import spectrum
 from momentap.engine.base import Engine
-from momentap.engine.compile import entry
 from momentap.engine.spectrum import forward, inverse
-from momentap.engine.vectors import NO_DENORMALS, ahead, aligned, call, fma, load, pointer, store, swap_float_mode
 from momentap.errors import InputError
+from momentap.jit.compile import entry
+from momentap.jit.vectors import NO_DENORMALS, ahead, aligned, call, fma, load, pointer, store, swap_float_mode
 
 if TYPE_CHECKING:
     from momentap.config import Config
-    from momentap.tape import Tape
+    from momentap.engine.buffer import SampleBuffer
 
 _GROUPS = (
     "taps inputs partitions parts lead stride marking",  # parts = inputs · partitions
-    "origin frames tape_d tape_y tape_e tape_step marks",  # the tape
+    "origin frames buffer_d buffer_y buffer_e buffer_step weight_snapshots",  # the buffer
     "w weight_spectra history newest",  # a block or spectrum for each part; `history` turns like a ring
     "emphasised",  # a second history, of x[n] - emphasis·x[n - 1], if the rule asks for one
     "d y step held",  # the block so far, the output for the one before, its step, and whether any sample was held
@@ -56,11 +56,11 @@ class PartitionedEngine(Engine):
     returns 0, or 1 if it has diverged. It is not called for a block in which any sample was held.
     """
 
-    def __init__(self, tape: "Tape", config: "Config", block: int, emphasis: float = 0.0) -> None:
-        super().__init__(tape, config)
+    def __init__(self, buffer: "SampleBuffer", config: "Config", block: int, emphasis: float = 0.0) -> None:
+        super().__init__(buffer, config)
         self.latency = self.block = block
-        self.real = real = tape.d.real.dtype
-        self.bins = bins = block * tape.dtype.itemsize // real.itemsize
+        self.real = real = buffer.d.real.dtype
+        self.bins = bins = block * buffer.dtype.itemsize // real.itemsize
         self.partitions = partitions(config.taps, block)
         self.parts = parts = config.inputs * self.partitions
         self.state = {
@@ -77,8 +77,11 @@ class PartitionedEngine(Engine):
             **spectrum.tables(block, real),
             **{name: aligned(count * bins, real) for name, count in blocks.items()},
             **{name: getattr(self, name) for name in ("block", "bins", "partitions", "parts")},
-            **{name: getattr(tape, name) for name in ("inputs", "lead", "stride", "origin", "frames", "marks")},
-            **{f"tape_{name}": getattr(tape, name) for name in ("d", "y", "e", "step")},
+            **{
+                name: getattr(buffer, name)
+                for name in ("inputs", "lead", "stride", "origin", "frames", "weight_snapshots")
+            },
+            **{f"buffer_{name}": getattr(buffer, name) for name in ("d", "y", "e", "step")},
             "taps": config.taps,
             "marking": config.monitor,
             "emphasis": emphasis,
@@ -105,16 +108,16 @@ class PartitionedEngine(Engine):
     def loaded(self) -> None:
         if self.state["held"].item() not in (0, 1):
             raise InputError("the snapshot's block is invalid")
-        self._drive(self._address, self.tape.cursor, 0, _REBUILD)
+        self._drive(self._address, self.buffer.cursor, 0, _REBUILD)
 
     def as_taps(self, blocks: np.ndarray) -> np.ndarray:
         """A block for each part, as a new (inputs, taps) array."""
         pairs = blocks.reshape(self.parts, -1, self.block).transpose(0, 2, 1).copy()
-        return pairs.view(self.tape.dtype).reshape(self.config.inputs, -1)[:, : self.config.taps]
+        return pairs.view(self.buffer.dtype).reshape(self.config.inputs, -1)[:, : self.config.taps]
 
     def as_blocks(self, taps: np.ndarray) -> np.ndarray:
         """The inverse of `as_taps`."""
-        padded = np.zeros((self.config.inputs, self.partitions * self.block), self.tape.dtype)
+        padded = np.zeros((self.config.inputs, self.partitions * self.block), self.buffer.dtype)
         padded[:, : self.config.taps] = taps
         parts: np.ndarray = padded.view(self.real).reshape(self.parts, self.block, -1)
         return parts.transpose(0, 2, 1).reshape(self.parts, -1)
@@ -196,7 +199,7 @@ def clear_weights(plan: Any, real: Any) -> None:
 
 
 def _take_input(plan: Any, real: Any, stop: int) -> None:
-    """Add to the history the two blocks of x that end at this index of the tape."""
+    """Add to the history the two blocks of x that end at this index of the buffer."""
     block, bins, blocks = plan.block, plan.bins, pointer(plan.scratch, real)
     width = bins // block
     gap = plan.inputs * width
@@ -225,17 +228,17 @@ def _copy(source: Any, source_gap: int, target: Any, target_gap: int, count: int
 
 
 def _exchange(plan: Any, real: Any, start: int, fill: int, count: int) -> None:
-    """Take samples of d from the tape, and give it those of y and e from one block earlier."""
+    """Take samples of d from the buffer, and give it those of y and e from one block earlier."""
     width = plan.bins // plan.block
     for half in range(width):
         at, own = start * width + half, half * plan.block + fill
         d, y = ahead(pointer(plan.d, real), own), ahead(pointer(plan.y, real), own)
-        tape_d, tape_y = ahead(pointer(plan.tape_d, real), at), ahead(pointer(plan.tape_y, real), at)
-        tape_e = ahead(pointer(plan.tape_e, real), at)
+        buffer_d, buffer_y = ahead(pointer(plan.buffer_d, real), at), ahead(pointer(plan.buffer_y, real), at)
+        buffer_e = ahead(pointer(plan.buffer_e, real), at)
         for n in range(count):
-            tape_y[n * width], tape_e[n * width] = y[n], d[n] - y[n]
-        _copy(tape_d, width, d, 1, count)
-    steps, step = pointer(plan.tape_step, _DOUBLE), pointer(plan.step, _DOUBLE)[0]
+            buffer_y[n * width], buffer_e[n * width] = y[n], d[n] - y[n]
+        _copy(buffer_d, width, d, 1, count)
+    steps, step = pointer(plan.buffer_step, _DOUBLE), pointer(plan.step, _DOUBLE)[0]
     for n in range(start, start + count):
         steps[n] = step
 
@@ -247,7 +250,9 @@ def _mark(plan: Any, real: Any, mark: int) -> None:
         target = ((mark * plan.inputs + part // plan.partitions) * plan.taps + first) * width
         for half in range(width):
             w = ahead(pointer(plan.w, real), part * plan.bins + half * block)
-            _copy(w, 1, ahead(pointer(plan.marks, real), target + half), width, min(block, plan.taps - first))
+            _copy(
+                w, 1, ahead(pointer(plan.weight_snapshots, real), target + half), width, min(block, plan.taps - first)
+            )
 
 
 @cache

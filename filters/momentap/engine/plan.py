@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from momentap.engine.vectors import aligned
+from momentap.jit.vectors import aligned
 
 PLAN = np.dtype(
     [
@@ -16,7 +16,7 @@ PLAN = np.dtype(
         for group in (
             "taps inputs lead stride",
             "marking measuring sliding momentum",  # whether marks, ‖u‖², overlaps and m are in use
-            "origin frames d y e inner step marks",  # the tape
+            "origin frames d y e inner step weight_snapshots",  # the buffer
             "energy overlap",  # ‖u‖² and u·(previous u) at each of its samples
             "loop guard numbers",  # the rule's routine, and the records it reads
             "near padded mask w m pending",  # the weights that the loop holds; see `SampleEngine`

@@ -7,13 +7,13 @@ import numpy as np
 
 from momentap.engine.direct import clipped
 from momentap.engine.stepwise import Learner, StepwiseEngine, add, dot
-from momentap.engine.vectors import ahead, pointer
+from momentap.jit.vectors import ahead, pointer
 from momentap.rules.affine_projection import AffineProjection
 from momentap.rules.nlms import normalised_step
 
 if TYPE_CHECKING:
     from momentap.config import Config
-    from momentap.tape import Tape
+    from momentap.engine.buffer import SampleBuffer
 
 
 class ProjectionEngine(StepwiseEngine):
@@ -23,10 +23,10 @@ class ProjectionEngine(StepwiseEngine):
     weights. Both are zeros at the start, and `_solve` leaves out any row that adds nothing to the newer ones.
     """
 
-    def __init__(self, tape: "Tape", config: "Config") -> None:
+    def __init__(self, buffer: "SampleBuffer", config: "Config") -> None:
         assert isinstance(config.rule, AffineProjection)
-        order, wide = config.rule.order, np.promote_types(tape.dtype, np.float64)
-        super().__init__(tape, config, {"recent": ((2, order + 1, order), wide)})
+        order, wide = config.rule.order, np.promote_types(buffer.dtype, np.float64)
+        super().__init__(buffer, config, {"recent": ((2, order + 1, order), wide)})
         self.state["recent"] = self.arrays["recent"][0]  # The second half is working memory.
 
     def assign(self, weights: np.ndarray) -> None:

@@ -7,14 +7,14 @@ import numpy as np
 from momentap.engine.block import SINGLES, block_routine
 from momentap.engine.direct import Shape, direct_loop
 from momentap.engine.driver import LAGS, OUTPUTS, SPECTRA
-from momentap.engine.passes import BLOCK, GROUP_BYTES, tables
 from momentap.engine.sample import SampleEngine, Shapes
-from momentap.engine.vectors import WIDTH, aligned
+from momentap.jit.fft64 import BLOCK, GROUP_BYTES, tables
+from momentap.jit.vectors import WIDTH, aligned
 from momentap.rules.base import SampleRule
 
 if TYPE_CHECKING:
     from momentap.config import Config
-    from momentap.tape import Tape
+    from momentap.engine.buffer import SampleBuffer
 
 # The longest filters that are faster without far taps, by dtype and by whether the rule has momentum; and the
 # vectors of the direct sweep that cost as much as a group. Snapshots depend on these, so they are the same on any host.
@@ -47,10 +47,10 @@ def reach(config: "Config") -> int:
 class RecursionEngine(SampleEngine):
     """Runs a `SampleRule`. If there are groups of far taps, they are handled as `block.py` describes."""
 
-    def __init__(self, tape: "Tape", config: "Config") -> None:
+    def __init__(self, buffer: "SampleBuffer", config: "Config") -> None:
         assert isinstance(config.rule, SampleRule)
         self._near, self._groups = near, groups = split(config)
-        self._sliding, dtype = config.inputs == 1 and not config.is_complex, tape.dtype
+        self._sliding, dtype = config.inputs == 1 and not config.is_complex, buffer.dtype
         self._lanes = _lanes(near * config.inputs, dtype)
         sets, lanes = 1 + config.rule.has_momentum, GROUP_BYTES // dtype.itemsize
         own: Shapes = {
@@ -59,9 +59,9 @@ class RecursionEngine(SampleEngine):
             "outputs": ((2, BLOCK), dtype),
             "lags": (BLOCK, dtype),
         }
-        super().__init__(tape, config, own if groups else None, near, self._lanes)
+        super().__init__(buffer, config, own if groups else None, near, self._lanes)
         if self._sliding:
-            self.describe(sliding=True, overlap=aligned(tape.end, np.float64))
+            self.describe(sliding=True, overlap=aligned(buffer.end, np.float64))
         if not groups:
             return
         self._turn = block_routine(dtype, config.rule.has_momentum)
@@ -81,7 +81,7 @@ class RecursionEngine(SampleEngine):
         fixed = padded if self._sliding and padded <= max(_DIRECT.values()) else 0
         work = rule.has_momentum, rule.reads_drift, rule.dynamics().leak != 0
         shape = Shape(self._lanes, fixed, BLOCK if self._groups else 0, self._sliding, *work)
-        return direct_loop(rule.update, self.record, self.tape.dtype, shape)
+        return direct_loop(rule.update, self.record, self.buffer.dtype, shape)
 
     def assign(self, weights: np.ndarray) -> None:
         super().assign(weights)
@@ -97,10 +97,10 @@ class RecursionEngine(SampleEngine):
 
     def _do(self, *jobs: int) -> None:
         for job in jobs:
-            self._turn.ctypes(self.address, self.tape.cursor, job, 0)
+            self._turn.ctypes(self.address, self.buffer.cursor, job, 0)
 
     def _pack(self, weights: np.ndarray) -> np.ndarray:
         """Lay out the far taps of a response as (groups, BLOCK, lanes)."""
-        far = np.zeros(self.state["far"][0].size, self.tape.dtype)
+        far = np.zeros(self.state["far"][0].size, self.buffer.dtype)
         far[: len(weights) - self._near] = weights[self._near :]
         return np.ascontiguousarray(far.reshape(-1, self._groups, BLOCK).transpose(1, 2, 0))

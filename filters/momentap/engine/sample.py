@@ -8,13 +8,13 @@ from momentap.engine import guard
 from momentap.engine.base import Engine
 from momentap.engine.driver import MEASURE, WEIGHTS, driver
 from momentap.engine.plan import PLAN, carve
-from momentap.engine.vectors import WIDTH, aligned
 from momentap.errors import InputError
+from momentap.jit.vectors import WIDTH, aligned
 from momentap.rules.base import SampleRule
 
 if TYPE_CHECKING:
     from momentap.config import Config
-    from momentap.tape import Tape
+    from momentap.engine.buffer import SampleBuffer
 
 Shapes = dict[str, tuple[Any, Any]]
 
@@ -22,8 +22,8 @@ Shapes = dict[str, tuple[Any, Any]]
 class SampleEngine(Engine):
     """Holds the memory of a sample-by-sample rule, and runs its loop under the driver and the guard.
 
-    A subclass gives `loop`, a routine (plan, start, stop, adapt) that writes y to the tape's `inner` and the step
-    to its `step`. The weights `w` are `padded` numbers, oldest tap first like the tape's frames, with zeros in
+    A subclass gives `loop`, a routine (plan, start, stop, adapt) that writes y to the buffer's `inner` and the step
+    to its `step`. The weights `w` are `padded` numbers, oldest tap first like the buffer's frames, with zeros in
     front up to a whole number of vectors; `mask` is the first vector's ones and zeros. The regressor at index t
     is therefore the `padded` numbers of `frames` that end at (t + 1) * inputs.
 
@@ -32,12 +32,17 @@ class SampleEngine(Engine):
     """
 
     def __init__(
-        self, tape: "Tape", config: "Config", own: Shapes | None = None, near: int | None = None, lanes: int = 0
+        self,
+        buffer: "SampleBuffer",
+        config: "Config",
+        own: Shapes | None = None,
+        near: int | None = None,
+        lanes: int = 0,
     ) -> None:
-        super().__init__(tape, config)
+        super().__init__(buffer, config)
         assert isinstance(config.rule, SampleRule)
         self.rule = config.rule
-        dtype, near, own = tape.dtype, near or config.taps, own or {}
+        dtype, near, own = buffer.dtype, near or config.taps, own or {}
         lanes, size = lanes or WIDTH // dtype.itemsize, near * config.inputs
         padded = -(-size // lanes) * lanes
         self.record = np.dtype([(name, np.float64) for name in (*self.rule.variables, *self.rule.constants())])
@@ -64,13 +69,16 @@ class SampleEngine(Engine):
         self.plan = np.zeros(1, PLAN)
         self.address = self.plan.ctypes.data
         self._held: dict[str, np.ndarray] = {}
-        self.describe(taps=config.taps, inputs=config.inputs, lead=tape.lead, stride=tape.stride, near=near)
+        self.describe(taps=config.taps, inputs=config.inputs, lead=buffer.lead, stride=buffer.stride, near=near)
         self.describe(padded=padded, marking=config.monitor, momentum=self.rule.has_momentum, learnt=arrays["pending"])
         self.describe(learnt_bytes=self._memory.ctypes.data + self._memory.size - arrays["pending"].ctypes.data)
-        self.describe(mask=(np.arange(lanes) >= padded - size).astype(dtype), energy=aligned(tape.end, np.float64))
+        self.describe(mask=(np.arange(lanes) >= padded - size).astype(dtype), energy=aligned(buffer.end, np.float64))
         self.describe(**{name: arrays[name] for name in ("guard", "numbers", "pending", "m", "w")})
         self.describe(
-            **{name: getattr(tape, name) for name in ["origin", "frames", "d", "y", "e", "inner", "step", "marks"]}
+            **{
+                name: getattr(buffer, name)
+                for name in ["origin", "frames", "d", "y", "e", "inner", "step", "weight_snapshots"]
+            }
         )
         self.describe(own=next((arrays[name] for name in own), 0))
         self._drive = driver(dtype)
@@ -93,14 +101,14 @@ class SampleEngine(Engine):
         return self._drive(self.address, start, stop, 1 if adapt else 0) == 1
 
     def weights(self) -> np.ndarray:
-        weights = np.empty((self.config.inputs, self.config.taps), self.tape.dtype)
-        self._drive(self.address, weights.ctypes.data, self.tape.cursor, WEIGHTS)
+        weights = np.empty((self.config.inputs, self.config.taps), self.buffer.dtype)
+        self._drive(self.address, weights.ctypes.data, self.buffer.cursor, WEIGHTS)
         return weights
 
     def assign(self, weights: np.ndarray) -> None:
         self.arrays["pending"][:] = self.arrays["m"][:] = 0
         self.state["w"][:] = weights.T[: self.plan["near"][0]][::-1].ravel()
-        self._drive(self.address, self.tape.cursor, 0, MEASURE)
+        self._drive(self.address, self.buffer.cursor, 0, MEASURE)
         self._start_guard(trusted=bool(weights.any()))
 
     def shift(self, samples: int) -> None:
@@ -109,7 +117,7 @@ class SampleEngine(Engine):
         super().shift(samples)
         if kept is not None and self.guard.proven:
             self.state["guard"][:] = kept
-            self._drive(self.address, self.tape.cursor, 0, MEASURE)
+            self._drive(self.address, self.buffer.cursor, 0, MEASURE)
 
     def loaded(self) -> None:
         guarding = dict(zip(guard.VARIABLES, self.state["guard"], strict=True))
@@ -118,7 +126,7 @@ class SampleEngine(Engine):
 
     def retune(self, config: "Config") -> None:
         assert isinstance(config.rule, SampleRule)
-        weights = self.weights() if config.rule.guarded != self.rule.guarded else None
+        weights = self.weights() if config.rule.automatic != self.rule.automatic else None
         self.config, self.rule = config, config.rule
         self._configure()
         if weights is not None:
@@ -137,9 +145,9 @@ class SampleEngine(Engine):
     def _configure(self) -> None:
         rule, goal = self.rule, self.rule.dynamics().goal
         self.arrays["numbers"][len(rule.variables) :] = list(rule.constants().values())
-        self.describe(loop=self.loop().address, measuring=rule.guarded or rule.reads_energy)
+        self.describe(loop=self.loop().address, measuring=rule.automatic or rule.reads_energy)
         self.guard.on, self.guard.steered, self.guard.step = (
-            rule.guarded,
+            rule.automatic,
             goal is not None,
             rule.normalised_step(),
         )

@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from momentap.engine import fft
-from momentap.engine.compile import routine
-from momentap.engine.fft import LANES, ROW
-from momentap.engine.vectors import ahead, align_stack, aligned, call, fma, load, pointer, store
+from momentap.jit import fft
+from momentap.jit.compile import routine
+from momentap.jit.fft import LANES, ROW
+from momentap.jit.vectors import ahead, align_stack, aligned, call, fma, load, pointer, store
 
 SHORTEST_BLOCK = 4 * LANES
 #: What a plan starts with: two sizes, and the addresses of `tables`.

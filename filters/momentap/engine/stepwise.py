@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from momentap.engine.compile import routine
 from momentap.engine.guard import GUARD
 from momentap.engine.plan import PLAN
 from momentap.engine.sample import SampleEngine
-from momentap.engine.vectors import ahead, conjugate, fma, load, pointer, store, total
+from momentap.jit.compile import routine
+from momentap.jit.vectors import ahead, conjugate, fma, load, pointer, store, total
 
 #: Numbers that a loop over weights takes at a time.
 LANES = 8
@@ -32,7 +32,7 @@ class StepwiseEngine(SampleEngine):
         raise NotImplementedError
 
     def loop(self) -> Any:
-        return _loop(self.learner, self.rule.update, self.record, self.tape.dtype)
+        return _loop(self.learner, self.rule.update, self.record, self.buffer.dtype)
 
 
 @cache

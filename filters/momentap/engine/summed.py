@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from momentap.engine.compile import routine
 from momentap.engine.direct import clipped
 from momentap.engine.guard import GUARD
 from momentap.engine.plan import PLAN
 from momentap.engine.sample import SampleEngine
 from momentap.engine.stepwise import REAL, dot, expose_overflow
-from momentap.engine.vectors import ahead, conjugate, fma, load, pointer, store
+from momentap.jit.compile import routine
+from momentap.jit.vectors import ahead, conjugate, fma, load, pointer, store
 from momentap.rules.scalars import squared
 
 if TYPE_CHECKING:
     from momentap.config import Config
-    from momentap.tape import Tape
+    from momentap.engine.buffer import SampleBuffer
 
 #: The block so far: its samples, Σ|e|² and Σ‖u‖². `step` is the one that the block before took.
 _BLOCK = np.dtype([(name, np.float64) for name in ("count", "errors", "energies", "step")])
@@ -31,9 +31,11 @@ _SPAN = 32
 class SummedEngine(SampleEngine):
     """Sums e conj(u) in `gradient`, and adds that to the weights when the block is full. Held samples do not count."""
 
-    def __init__(self, tape: "Tape", config: "Config") -> None:
+    def __init__(self, buffer: "SampleBuffer", config: "Config") -> None:
         room = -(-config.size // _SPAN) * _SPAN
-        super().__init__(tape, config, {"block": (_BLOCK.itemsize // 8, np.float64), "gradient": (room, tape.dtype)})
+        super().__init__(
+            buffer, config, {"block": (_BLOCK.itemsize // 8, np.float64), "gradient": (room, buffer.dtype)}
+        )
         self.state["gradient"] = self.arrays["gradient"][: config.size]
 
     def assign(self, weights: np.ndarray) -> None:
@@ -41,7 +43,7 @@ class SummedEngine(SampleEngine):
         self.state["block"][:] = self.state["gradient"][:] = 0
 
     def loop(self) -> Any:
-        return _loop(self.record, self.tape.dtype)
+        return _loop(self.record, self.buffer.dtype)
 
 
 @cache

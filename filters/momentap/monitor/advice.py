@@ -10,7 +10,7 @@ from momentap.monitor.findings import Findings
 from momentap.monitor.report import State
 
 if TYPE_CHECKING:
-    from momentap.conditioning.timing import TimingWatch
+    from momentap.stages.alignment.timing import TimingWatch
 
 #: The misadjustment that advice aims for. It costs 0.2 dB.
 _AIM = 0.05
@@ -52,7 +52,7 @@ def _on_divergence(found: Findings) -> str:
     stable = (
         config.rule.stable_step(trace, found.modes.largest if found.modes else trace, config.size) if trace else None
     )
-    if config.rule.guarded:
+    if config.rule.automatic:
         return "The error has jumped far above d. The filter will start over by itself."
     remedy = f"Lower the step to {min(stable, step / 2):.2g} or less" if stable and step else "Adapt more slowly"
     return f"The filter is diverging. {remedy}, or leave the step out and the filter chooses."
@@ -71,7 +71,7 @@ def _on_rest(found: Findings) -> str:
 def _on_change(found: Findings, state: State) -> Iterator[str]:
     if state == "changed":
         yield f"The system moved at about sample {int(found.ledger['changed']) * found.config.stride:,}."
-        if found.annealed and not found.config.rule.guarded:
+        if found.annealed and not found.config.rule.automatic:
             yield "A step that keeps falling follows a change slowly. Reset the filter, or use a constant step."
 
 

@@ -3,7 +3,7 @@
 The filter's weights are sampled at *visits*, and the visits are summed into a few nested *windows* that all
 end now and start at different times. The oldest window that holds no transient gives the figures.
 
-Vectors are in the order in which a regressor lies on the tape: oldest sample first, inputs side by side.
+Vectors are in the order in which a regressor lies on the buffer: oldest sample first, inputs side by side.
 """
 
 from typing import Any

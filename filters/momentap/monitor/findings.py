@@ -14,7 +14,7 @@ from momentap.monitor.prediction import Prediction, predict
 
 if TYPE_CHECKING:
     from momentap.config import Config
-    from momentap.tape import Tape
+    from momentap.engine.buffer import SampleBuffer
 
 # A window shorter than this many time constants is mostly hidden by its own mean.
 _SHORTEST = 0.9
@@ -24,15 +24,21 @@ class Findings:
     """Reads the books and the unfinished stride, and changes neither."""
 
     def __init__(
-        self, config: "Config", books: Books, tape: "Tape", weights: np.ndarray, unfinished: slice, annealed: bool
+        self,
+        config: "Config",
+        books: Books,
+        buffer: "SampleBuffer",
+        weights: np.ndarray,
+        unfinished: slice,
+        annealed: bool,
     ) -> None:
         self.config, self.books, self.rule = config, books, config.rule.dynamics()
         self.ledger = ledger = sums(LEDGER, books.state["ledger"][0])
-        self.position = tape.position
+        self.position = buffer.position
         self.weights = as_vector(weights).astype(books.means.dtype)
         self.known, self.annealed = bool(ledger["known"]), annealed
         self.restless = bool(ledger["unrest"] > RESTLESS)
-        self._read_powers(tape, unfinished)
+        self._read_powers(buffer, unfinished)
 
         windows = [sums(WINDOW, row) for row in books.state["windows"][:WINDOWS]]
         # While the error falls, the newest window that is long enough says most about the present.
@@ -44,7 +50,7 @@ class Findings:
         self.measured: Measurement | None = None
         self.load = self.trace = self.pace = self.noise_power = 0.0
         if min(self.window["error"], self.window["miss"], self.window["spread"] + self.window["load"]) > 0:
-            self._estimate(tape)
+            self._estimate(buffer)
 
     @property
     def is_exact(self) -> bool:
@@ -99,27 +105,27 @@ class Findings:
         least = self.desired * float(np.finfo(self.books.last.dtype).eps) ** 2
         return 10 * (math.log10(self.desired) - math.log10(max(self.error, least))) if least > 0 else None
 
-    def _read_powers(self, tape: "Tape", unfinished: slice) -> None:
+    def _read_powers(self, buffer: "SampleBuffer", unfinished: slice) -> None:
         """Recent mean powers, and that of e over the last stride or two."""
-        count, stride = unfinished.stop - unfinished.start, tape.stride
+        count, stride = unfinished.stop - unfinished.start, buffer.stride
         recent = sums(BUCKET, self.books.state["buckets"].sum(axis=0))
         samples = max(recent["strides"] * stride + count, 1)
-        fresh = [_energy(signal[unfinished]) for signal in (tape.frames, tape.d, tape.e)]
-        self.input = (recent["input"] * stride + fresh[0] / tape.inputs) / samples
+        fresh = [_energy(signal[unfinished]) for signal in (buffer.frames, buffer.d, buffer.e)]
+        self.input = (recent["input"] * stride + fresh[0] / buffer.inputs) / samples
         self.desired = (recent["desired"] * stride + fresh[1]) / samples
         self.error = (recent["error"] * stride + fresh[2]) / samples
         latest = count + stride * bool(self.ledger["now"]) or 1
         self.latest_error = (self.ledger["last_error"] * stride + fresh[2]) / latest
         self.peak_desired = max(self.ledger["peak_desired"], fresh[1] / latest)
 
-    def _estimate(self, tape: "Tape") -> None:
+    def _estimate(self, buffer: "SampleBuffer") -> None:
         window, ledger, config = self.window, self.ledger, self.config
         if self.rule.family == "lms" and self.rule.step and window["input"] > 0:
             # A fixed step's load follows the power of x, which is known better than the probes show it.
             for name in ("load", "drive", "energy"):
                 window[name] = window[name] * (window["input"] * config.size / window["energy"])
         self.load, self.trace = window["load"] / window["weight"], window["energy"] / window["weight"]
-        self.pace = window["length"] / (window["weight"] * tape.stride)
+        self.pace = window["length"] / (window["weight"] * buffer.stride)
         self.noise_power = noise_power(window, self.known)
         if not (self.noise_power > 0 and self.pace > 0 and (ledger["step"] > 0 or not self.rule.annealed)):
             return
@@ -128,25 +134,25 @@ class Findings:
         if not 0 < self.modes.total(self.model.variances * self.modes.eigenvalues) < 1e100:
             self.model = None
         elif self.known and (self.annealed or not ledger["settled"]):
-            self.measured = self._present_error(tape)
+            self.measured = self._present_error(buffer)
         elif not self.annealed and (self.known or window["length"] >= _SHORTEST) and window["spread"] > 0:
-            self.measured = measure(window, self.modes, self.model, self.rule.momentum, tape.stride, self.known)
+            self.measured = measure(window, self.modes, self.model, self.rule.momentum, buffer.stride, self.known)
             if not ledger["settled"]:
                 self.measured = widened(self.measured, self.oldest)
 
-    def _present_error(self, tape: "Tape") -> Measurement:
+    def _present_error(self, buffer: "SampleBuffer") -> Measurement:
         """The point that the exact learning curve has reached."""
         window, error = self.window, self.weights - self.books.truth
         visits = window["weight"] ** 2 / window["weight_squares"]
-        if tape.inputs == 1 and window["frames"]:
+        if buffer.inputs == 1 and window["frames"]:
             spectrum = spectra.unscrambled(self.books.spectra[self.index, 0])
             excess = spectra.filtered_power(error[::-1], spectrum) * self.trace / len(error)
             variance = 0.75 / visits
         else:
-            first, size = (tape.stride_start - self.config.taps - 255) * tape.inputs, len(error)
-            regressors = np.lib.stride_tricks.sliding_window_view(tape.frames.ravel()[first:], size)
-            count = int(min(self.ledger["now"] * tape.stride, 256))
-            excess = _energy(regressors[:: tape.inputs][256 - count : 256] @ error) / count
+            first, size = (buffer.stride_start - self.config.taps - 255) * buffer.inputs, len(error)
+            regressors = np.lib.stride_tricks.sliding_window_view(buffer.frames.ravel()[first:], size)
+            count = int(min(self.ledger["now"] * buffer.stride, 256))
+            excess = _energy(regressors[:: buffer.inputs][256 - count : 256] @ error) / count
             variance = 0.5 / visits + 4 / count
         value, margin = excess / self.noise_power, math.exp(2 * math.sqrt(variance))
         return Measurement(value, value / margin, value * margin, _energy(error), self.noise_power)

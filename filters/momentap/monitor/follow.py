@@ -1,4 +1,4 @@
-"""The compiled pass over the tape: powers for every stride, and visits and frames for some.
+"""The compiled pass over the buffer: powers for every stride, and visits and frames for some.
 
 No matrix is needed to measure (w - w̄)ᵀR(w - w̄): it is the mean of |u·(w - w̄)|² over regressors u that came
 too late to have shaped w. That holds for any number of inputs and for any rule.
@@ -7,8 +7,8 @@ too late to have shaped w. That holds for any number of inputs and for any rule.
 import math
 from typing import Any
 
-from momentap.engine.compile import kernel
-from momentap.engine.vectors import conjugate, fma, load, pointer, store, total
+from momentap.jit.compile import kernel
+from momentap.jit.vectors import conjugate, fma, load, pointer, store, total
 from momentap.monitor.books import BEYOND, BUCKETS, FRAME, PROBES, RESTLESS, WINDOWS
 
 LANES = 8
@@ -314,14 +314,14 @@ def follow(
     stop: int,
     stride: int,
     mark: int,
-    tape: Any,
+    buffer: Any,
     records: Any,
     vectors: Any,
     shapes: Any,
     scratch: Any,
 ) -> tuple[int, int, int]:
     """Take in whole strides until one needs Python. Return the index reached, the frames made, and the reason."""
-    x, d, e, step, marks = tape
+    x, d, e, step, marks = buffer
     ledgers, windows, buckets, history, traits = records
     means, last, truth, residual = vectors
     rows, sums, frames = scratch

@@ -1,29 +1,29 @@
-"""The monitor of one output: it reads the tape in bulk, and makes reports on request."""
+"""The monitor of one output: it reads the buffer in bulk, and makes reports on request."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from momentap.conditioning.timing import TimingWatch
-from momentap.engine import fft
-from momentap.engine.vectors import aligned
+from momentap.jit import fft
+from momentap.jit.vectors import aligned
 from momentap.monitor import follow, review, spectra
 from momentap.monitor.books import FRAME, POINTS, TRAITS, WINDOWS, Books, as_vector
 from momentap.monitor.report import Details, Report
 from momentap.monitor.steering import load_for, steered_load
+from momentap.stages.alignment.timing import TimingWatch
 from momentap.state import Stateful
 
 if TYPE_CHECKING:
     from momentap.config import Config
-    from momentap.tape import Tape
+    from momentap.engine.buffer import SampleBuffer
 
 
 class Monitor(Stateful):
     """Every decision is tied to a count of strides, so no result depends on when `observe` is called."""
 
-    def __init__(self, config: "Config", tape: "Tape", latency: int) -> None:
-        self._tape, self._latency = tape, latency
-        self._books = books = Books(config.size, config.inputs, tape.dtype)
+    def __init__(self, config: "Config", buffer: "SampleBuffer", latency: int) -> None:
+        self._buffer, self._latency = buffer, latency
+        self._books = books = Books(config.size, config.inputs, buffer.dtype)
         self.state = dict(books.state)
         self._timing = None
         if config.taps > 1 and not config.align and config.reference is None:
@@ -32,11 +32,11 @@ class Monitor(Stateful):
         self._traits = np.zeros(1, TRAITS)
         self._configure(config)
 
-        rows = aligned((follow.ROWS, -(-config.size // follow.LANES) * follow.LANES), tape.dtype)
+        rows = aligned((follow.ROWS, -(-config.size // follow.LANES) * follow.LANES), buffer.dtype)
         rows[follow.ONES, -config.size :] = 1
-        self._frames = np.empty((tape.capacity // max(FRAME, tape.stride) + 1, 2, FRAME), np.complex128)
+        self._frames = np.empty((buffer.capacity // max(FRAME, buffer.stride) + 1, 2, FRAME), np.complex128)
         self._following = (
-            (tape.frames.ravel(), tape.d, tape.e, tape.step, tape.marks),
+            (buffer.frames.ravel(), buffer.d, buffer.e, buffer.step, buffer.weight_snapshots),
             (books.ledgers, books.windows, books.buckets, books.history, self._traits),
             (books.means, books.last, books.truth, books.residual),
             (books.variance, books.powers, books.products),
@@ -45,15 +45,15 @@ class Monitor(Stateful):
         scratch = (aligned(FRAME * fft.ROW, np.float32), spectra.TAPER, spectra.TWIDDLES)
         self._adding = (books.ledgers, books.windows, books.spectra, books.echoes, *scratch)
         means = books.means.view(np.float64)
-        self._reviewing = (books.ledgers, books.windows, means, books.spectra, self._traits, tape.stride, config.size)
+        self._reviewing = (books.ledgers, books.windows, means, books.spectra, self._traits, buffer.stride, config.size)
         # Compile now, so that the first stream does not have to wait.
-        follow.follow(0, 0, tape.stride, 0, *self._following)
+        follow.follow(0, 0, buffer.stride, 0, *self._following)
         spectra.add_frames(self._frames, 0, *self._adding)
         review.review(*self._reviewing, False)
         books.begin()
 
     def loaded(self) -> None:
-        self._books.check(self._tape.stride)
+        self._books.check(self._buffer.stride)
         if self._timing is not None:
             self._timing.loaded()
 
@@ -74,13 +74,15 @@ class Monitor(Stateful):
             books.begin(changed=bool(moved))
 
     def observe(self, start: int, stop: int) -> None:
-        """Take in the whole strides between two indices of the tape."""
-        books, ledger, tape = self._books, self._books.ledger, self._tape
+        """Take in the whole strides between two indices of the buffer."""
+        books, ledger, buffer = self._books, self._books.ledger, self._buffer
         if self._timing is not None:
-            self._timing.observe(tape.first_input[start:stop], tape.d[start:stop])
+            self._timing.observe(buffer.first_input[start:stop], buffer.d[start:stop])
         while start < stop:
-            full = start + int(ledger["span"] * POINTS - ledger["now"]) * tape.stride
-            start, made, reason = follow.follow(start, min(stop, full), tape.stride, tape.mark(start), *self._following)
+            full = start + int(ledger["span"] * POINTS - ledger["now"]) * buffer.stride
+            start, made, reason = follow.follow(
+                start, min(stop, full), buffer.stride, buffer.snapshot_row(start), *self._following
+            )
             if made:
                 spectra.add_frames(self._frames, made, *self._adding)
             if start == full:
@@ -117,7 +119,7 @@ class Monitor(Stateful):
         from momentap.monitor.summary import summary
 
         with np.errstate(all="ignore"):
-            found = Findings(self._config, self._books, self._tape, weights, slice(start, stop), self._annealed())
+            found = Findings(self._config, self._books, self._buffer, weights, slice(start, stop), self._annealed())
             return summary(found, position, self._latency, self._timing)
 
     def details(self, position: int, weights: np.ndarray, start: int, stop: int, matrices: bool) -> Details:
@@ -125,7 +127,7 @@ class Monitor(Stateful):
         from momentap.monitor.findings import Findings
 
         with np.errstate(all="ignore"):
-            found = Findings(self._config, self._books, self._tape, weights, slice(start, stop), self._annealed())
+            found = Findings(self._config, self._books, self._buffer, weights, slice(start, stop), self._annealed())
             return details(found, position, matrices)
 
     def _annealed(self) -> bool:
@@ -140,7 +142,7 @@ class Monitor(Stateful):
         self._books.ledger["command"] = load_for(rule.goal or 0)
         self._traits[:] = 0
         trait["gain"], trait["fastest"] = 1 / (1 - rule.momentum), (1 - rule.momentum) / 2
-        trait["floor"] = float(30 * np.finfo(self._tape.d.real.dtype).eps) ** 2
+        trait["floor"] = float(30 * np.finfo(self._buffer.d.real.dtype).eps) ** 2
         trait["notice"] = max(min(config.rate or 0, 1 << 16), 4096, 8 * config.stride)
         trait["sparsest"] = 2 if rule.goal else 8
         if rule.family == "adaptive_momentum":

@@ -7,7 +7,7 @@ window soon covers nearly all of the steady part of the stream.
 import math
 from typing import Any
 
-from momentap.engine.compile import kernel
+from momentap.jit.compile import kernel
 from momentap.monitor.books import FRAME, WINDOWS
 
 #: The oldest window is retired when it is this long, in time constants and in samples, so that figures stay current.

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from momentap.engine import fft
-from momentap.engine.compile import kernel
-from momentap.engine.fft import LANES, ROW, forward
-from momentap.engine.vectors import pointer
+from momentap.jit import fft
+from momentap.jit.compile import kernel
+from momentap.jit.fft import LANES, ROW, forward
+from momentap.jit.vectors import pointer
 from momentap.monitor.books import BEYOND, FRAME, WINDOWS
 
 TAPER = np.sin(np.pi * (np.arange(FRAME) + 0.5) / FRAME)

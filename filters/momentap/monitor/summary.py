@@ -8,7 +8,7 @@ from momentap.monitor.report import Comparison, Covariance, Misadjustment, Repor
 from momentap.monitor.verdict import verdict
 
 if TYPE_CHECKING:
-    from momentap.conditioning.timing import TimingWatch
+    from momentap.stages.alignment.timing import TimingWatch
 
 
 def summary(found: Findings, position: int, latency: int, timing: "TimingWatch | None") -> Report:

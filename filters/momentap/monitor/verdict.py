@@ -36,7 +36,7 @@ def _is_idle(found: Findings, latency: int) -> bool:
     ledger, stride = found.ledger, found.config.stride
     patience = max(512, 3 * stride, 3 * latency)
     # A filter that chooses its own step rests whenever x is faint or someone else is talking.
-    if found.config.rule.guarded and found.books.buckets[0]["input"] > 0 and ledger["moved"]:
+    if found.config.rule.automatic and found.books.buckets[0]["input"] > 0 and ledger["moved"]:
         patience = max(patience, min(ledger["moved"] * stride / 8, 16384))
     return bool((ledger["now"] - ledger["moved"]) * stride >= patience)
 

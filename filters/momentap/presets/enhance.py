@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from momentap.conditioning.settings import Delay
 from momentap.model import Settings
 from momentap.presets.base import MOST_FOR_RLS, signals, take
+from momentap.stages.settings import Delay
 
 
 class Options(Settings):

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from momentap.conditioning.settings import MOST_HARMONICS, Frequency, harmonics_within
 from momentap.model import Settings
 from momentap.presets.base import signals, take
+from momentap.stages.settings import MOST_HARMONICS, Frequency, harmonics_within
 
 
 class Options(Settings):

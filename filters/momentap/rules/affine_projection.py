@@ -11,7 +11,7 @@ from momentap.rules.nlms import Eps
 if TYPE_CHECKING:
     from momentap.config import Config
     from momentap.engine.base import Engine
-    from momentap.tape import Tape
+    from momentap.engine.buffer import SampleBuffer
 
 
 class AffineProjection(SampleRule):
@@ -40,10 +40,10 @@ class AffineProjection(SampleRule):
         # Each sample is fitted `order` times, which lets in as much more noise.
         return min(0.5, 1 / self.order)
 
-    def engine(self, tape: "Tape", config: "Config") -> "Engine":
+    def engine(self, buffer: "SampleBuffer", config: "Config") -> "Engine":
         from momentap.engine.projection import ProjectionEngine
 
-        return ProjectionEngine(tape, config)
+        return ProjectionEngine(buffer, config)
 
     def work(self, config: "Config") -> int:
         return (2 * self.order + 1) * config.size + self.order**3

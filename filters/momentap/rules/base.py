@@ -17,7 +17,7 @@ from momentap.model import Settings
 if TYPE_CHECKING:
     from momentap.config import Config
     from momentap.engine.base import Engine
-    from momentap.tape import Tape
+    from momentap.engine.buffer import SampleBuffer
 
 Step = Annotated[
     float | None,
@@ -38,7 +38,7 @@ class Dynamics(NamedTuple):
     family: Literal["lms", "nlms", "adaptive_momentum", "rls"] | None = None  # None: there is no formula
     momentum: float = 0.0
     annealed: bool = False
-    step: float | None = None  # None: the filter chooses, and the tape records its choice
+    step: float | None = None  # None: the filter chooses, and the buffer records its choice
     leak: float = 0.0
     goal: float | None = None
 
@@ -49,17 +49,17 @@ class Rule(Settings):
     name: str
 
     @property
-    def guarded(self) -> bool:
+    def automatic(self) -> bool:
         """Whether the filter chooses its own step. A guarded filter never raises DivergenceError."""
         return getattr(self, "step", None) is None
 
     @model_validator(mode="after")
     def _step_or_goal(self) -> Self:
-        if self.dynamics().goal is not None and (not self.guarded or self.dynamics().annealed):
+        if self.dynamics().goal is not None and (not self.automatic or self.dynamics().annealed):
             raise ValueError("misadjustment stands in for a constant step: give it without step or annealing")
         return self
 
-    def engine(self, tape: "Tape", config: "Config") -> "Engine":
+    def engine(self, buffer: "SampleBuffer", config: "Config") -> "Engine":
         """Build the engine that runs this rule, importing it only now."""
         raise NotImplementedError
 
@@ -122,10 +122,10 @@ class SampleRule(Rule):
         """The step times ‖u‖² that a guarded filter takes when x explains d well, before momentum's gain."""
         return 0.5
 
-    def engine(self, tape: "Tape", config: "Config") -> "Engine":
+    def engine(self, buffer: "SampleBuffer", config: "Config") -> "Engine":
         from momentap.engine.recursion import RecursionEngine
 
-        return RecursionEngine(tape, config)
+        return RecursionEngine(buffer, config)
 
     def reach(self, config: "Config") -> int:
         from momentap.engine.recursion import reach

@@ -9,7 +9,7 @@ from momentap.rules.base import SampleRule, Step
 if TYPE_CHECKING:
     from momentap.config import Config
     from momentap.engine.base import Engine
-    from momentap.tape import Tape
+    from momentap.engine.buffer import SampleBuffer
 
 
 class BlockLMS(SampleRule):
@@ -26,10 +26,10 @@ class BlockLMS(SampleRule):
     step: Step = None
     block: Annotated[int, Field(ge=1, le=1 << 16, description="Samples from one update to the next.")] = 32
 
-    def engine(self, tape: "Tape", config: "Config") -> "Engine":
+    def engine(self, buffer: "SampleBuffer", config: "Config") -> "Engine":
         from momentap.engine.summed import SummedEngine
 
-        return SummedEngine(tape, config)
+        return SummedEngine(buffer, config)
 
     def stable_step(self, trace: float, largest: float, size: int) -> float | None:
         return 0.5 / (trace + self.block * largest)

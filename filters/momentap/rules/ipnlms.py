@@ -10,7 +10,7 @@ from momentap.rules.nlms import Eps, normalised_step
 if TYPE_CHECKING:
     from momentap.config import Config
     from momentap.engine.base import Engine
-    from momentap.tape import Tape
+    from momentap.engine.buffer import SampleBuffer
 
 
 class IPNLMS(SampleRule):
@@ -41,10 +41,10 @@ class IPNLMS(SampleRule):
     def constants(self) -> dict[str, float]:
         return super().constants() | {"follows": self.eps is None}
 
-    def engine(self, tape: "Tape", config: "Config") -> "Engine":
+    def engine(self, buffer: "SampleBuffer", config: "Config") -> "Engine":
         from momentap.engine.proportionate import ProportionateEngine
 
-        return ProportionateEngine(tape, config)
+        return ProportionateEngine(buffer, config)
 
     def work(self, config: "Config") -> int:
         return 3 * config.size

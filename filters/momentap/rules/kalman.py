@@ -7,7 +7,7 @@ from momentap.rules.blocks import BlockRule
 if TYPE_CHECKING:
     from momentap.config import Config
     from momentap.engine.base import Engine
-    from momentap.tape import Tape
+    from momentap.engine.buffer import SampleBuffer
 
 
 class Kalman(BlockRule):
@@ -28,7 +28,7 @@ class Kalman(BlockRule):
 
     name: Literal["kalman"] = "kalman"
 
-    def engine(self, tape: "Tape", config: "Config") -> "Engine":
+    def engine(self, buffer: "SampleBuffer", config: "Config") -> "Engine":
         from momentap.engine.kalman import KalmanEngine
 
-        return KalmanEngine(tape, config, self.block_length(config))
+        return KalmanEngine(buffer, config, self.block_length(config))

@@ -58,7 +58,7 @@ class Momentum(SampleRule):
         return self.c * (1 - self.gamma) ** 2 if self.step is None and self.c is not None else self.step
 
     @property
-    def guarded(self) -> bool:
+    def automatic(self) -> bool:
         return self.mu is None
 
     @staticmethod

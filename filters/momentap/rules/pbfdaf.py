@@ -11,7 +11,7 @@ from momentap.rules.nlms import Eps
 if TYPE_CHECKING:
     from momentap.config import Config
     from momentap.engine.base import Engine
-    from momentap.tape import Tape
+    from momentap.engine.buffer import SampleBuffer
 
 
 class PBFDAF(BlockRule):
@@ -36,10 +36,10 @@ class PBFDAF(BlockRule):
         float, Field(ge=0, lt=1, description="The share of each bin's power that carries over to the next block.")
     ] = 0.5
 
-    def engine(self, tape: "Tape", config: "Config") -> "Engine":
+    def engine(self, buffer: "SampleBuffer", config: "Config") -> "Engine":
         from momentap.engine.binwise import BinwiseEngine
 
-        return BinwiseEngine(tape, config, self.block_length(config))
+        return BinwiseEngine(buffer, config, self.block_length(config))
 
     def stable_step(self, trace: float, largest: float, size: int) -> float | None:
         return 0.25

@@ -9,7 +9,7 @@ from momentap.rules.base import Dynamics, SampleRule
 if TYPE_CHECKING:
     from momentap.config import Config
     from momentap.engine.base import Engine
-    from momentap.tape import Tape
+    from momentap.engine.buffer import SampleBuffer
 
 
 class RLS(SampleRule):
@@ -38,16 +38,16 @@ class RLS(SampleRule):
     reads_energy = True
 
     @property
-    def guarded(self) -> bool:
+    def automatic(self) -> bool:
         return self.forgetting is None or self.delta is None
 
     def dynamics(self) -> Dynamics:
         return Dynamics("rls", annealed=self.forgetting == 1)
 
-    def engine(self, tape: "Tape", config: "Config") -> "Engine":
+    def engine(self, buffer: "SampleBuffer", config: "Config") -> "Engine":
         from momentap.engine.least_squares import LeastSquaresEngine
 
-        return LeastSquaresEngine(tape, config)
+        return LeastSquaresEngine(buffer, config)
 
     def work(self, config: "Config") -> int:
         return 2 * config.size**2

@@ -9,7 +9,7 @@ from momentap.rules.scalars import constant_step
 if TYPE_CHECKING:
     from momentap.config import Config
     from momentap.engine.base import Engine
-    from momentap.tape import Tape
+    from momentap.engine.buffer import SampleBuffer
 
 
 class SignData(SampleRule):
@@ -33,10 +33,10 @@ class SignData(SampleRule):
         # The signs of a tonal signal hold harmonics that it lacks, along which a larger step lets the weights grow.
         return 0.125
 
-    def engine(self, tape: "Tape", config: "Config") -> "Engine":
+    def engine(self, buffer: "SampleBuffer", config: "Config") -> "Engine":
         from momentap.engine.signs import SignsEngine
 
-        return SignsEngine(tape, config)
+        return SignsEngine(buffer, config)
 
 
 def signed_step(p: Any, guard: Any, energy: float) -> float:

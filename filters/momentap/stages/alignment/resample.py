@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from momentap.engine.compile import kernel
+from momentap.jit.compile import kernel
 
 #: Samples that interpolation needs on either side of a point.
 HALF = 32

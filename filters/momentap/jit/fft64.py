@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from momentap.engine import fft
-from momentap.engine.unrolled import Memory, Point, Value, totals, transposed, unrolled
-from momentap.engine.vectors import aligned
+from momentap.jit import fft
+from momentap.jit.unrolled import Memory, Point, Value, totals, transposed, unrolled
+from momentap.jit.vectors import aligned
 
 SIDE = 8
 BLOCK = SIDE * SIDE

@@ -9,8 +9,8 @@ import numpy as np
 from momentap.state import Stateful
 
 if TYPE_CHECKING:
-    from momentap.channel import Channel
     from momentap.config import Config
+    from momentap.pipeline.channel import Channel
 
 
 class Stage(Stateful):
@@ -44,11 +44,11 @@ def stages(config: "Config", latency: int) -> dict[str, Stage]:
     if config.reference is not None:
         chosen["reference"] = config.reference.stage(config)
     if config.center:
-        from momentap.conditioning.offset import Offset
+        from momentap.stages.offset import Offset
 
         chosen["offset"] = Offset(config, latency)
     if config.align:
-        from momentap.conditioning.alignment import Alignment
+        from momentap.stages.alignment.stage import Alignment
 
         chosen["alignment"] = Alignment(config)
     return chosen

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from momentap.engine.unrolled import Memory, Point, unrolled
-from momentap.engine.vectors import ahead
+from momentap.jit.unrolled import Memory, Point, unrolled
+from momentap.jit.vectors import ahead
 
 LANES = 8
 ROW = 2 * LANES

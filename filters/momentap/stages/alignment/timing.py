@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from momentap.conditioning.delay import frame_length, locate, longest_delay, spectrum, waveform
 from momentap.errors import InputError
+from momentap.stages.alignment.delay import frame_length, locate, longest_delay, spectrum, waveform
 from momentap.state import Stateful
 
 if TYPE_CHECKING:

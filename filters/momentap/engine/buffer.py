@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from momentap.engine.compile import entry
 from momentap.engine.guard import HOP
-from momentap.engine.vectors import aligned, pointer
 from momentap.errors import InputError
-from momentap.signals import sample_limit
+from momentap.jit.compile import entry
+from momentap.jit.vectors import aligned, pointer
+from momentap.pipeline.validation import sample_limit
 from momentap.state import State, Stateful
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _OVERRUN = 288
 
 
-class Tape(Stateful):
+class SampleBuffer(Stateful):
     """Recent samples of every signal, under one index.
 
     The filter writes `x` and `d` at the cursor, the engine fills in the rest, and the monitor reads it in bulk.
@@ -36,7 +36,7 @@ class Tape(Stateful):
         self.end = self.lead + self.capacity
         #: Where the next sample goes.
         self.cursor = self.lead
-        #: How far samples may be written before the monitor has to catch up, or the tape to roll over.
+        #: How far samples may be written before the monitor has to catch up, or the buffer to roll over.
         self.limit = self.end
         #: The stream position of index `lead`, in an array so that kernels can read it.
         self.origin = np.zeros(1, np.int64)
@@ -47,7 +47,7 @@ class Tape(Stateful):
         self.d, self.y, self.e, self.inner = aligned((4, self.end + _OVERRUN), dtype)
         self.step = aligned(self.end, np.float64)
         #: The weights after each whole stride, newest tap first.
-        self.marks = aligned((self.capacity // self.stride, config.inputs, config.taps), dtype)
+        self.weight_snapshots = aligned((self.capacity // self.stride, config.inputs, config.taps), dtype)
         self.first_input = self.x[0]
         self._addresses = self.frames.ctypes.data, self.d.ctypes.data
         self._row_bytes, self._item_bytes = self.frames.strides
@@ -62,7 +62,7 @@ class Tape(Stateful):
         """The index at which the unfinished stride begins."""
         return self.cursor - (self.cursor - self.lead) % self.stride
 
-    def mark(self, index: int) -> int:
+    def snapshot_row(self, index: int) -> int:
         """The row of `marks` for the stride that holds this index."""
         return (index - self.lead) // self.stride
 

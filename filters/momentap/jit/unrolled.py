@@ -15,7 +15,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from momentap.engine.vectors import shuffle, spread
+from momentap.jit.vectors import shuffle, spread
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from momentap.conditioning.base import Stage
+from momentap.stages.base import Stage
 
 if TYPE_CHECKING:
     from momentap.config import Config

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from momentap.conditioning.drift import GUARD, MOST_DRIFT
-from momentap.conditioning.resample import HALF, read, sinc_table
 from momentap.errors import InputError
+from momentap.stages.alignment.drift import GUARD, MOST_DRIFT
+from momentap.stages.alignment.resample import HALF, read, sinc_table
 from momentap.state import Stateful
 
 _LEAST = 3

@@ -8,7 +8,7 @@ import soxr
 from scipy.signal import fftconvolve, lfilter
 
 import momentap as mt
-from momentap.conditioning.delay import estimate_delay
+from momentap.stages.alignment.delay import estimate_delay
 from tests.filters.signals import db, in_chunks, noise, response, speech_like
 
 RATE = 8000

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from momentap.conditioning.base import Stage
-from momentap.engine.compile import kernel
 from momentap.errors import InputError
+from momentap.jit.compile import kernel
+from momentap.stages.base import Stage
 
 if TYPE_CHECKING:
     from momentap.config import Config

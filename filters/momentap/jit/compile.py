@@ -17,7 +17,7 @@ import numpy as np
 from numba.core.ccallback import CFunc
 from numba.extending import register_jitable
 
-from momentap.engine.cache import cached
+from momentap.jit.cache import cached
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -15,15 +15,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from momentap.conditioning.base import Stage
-from momentap.conditioning.comb import CLEAR, find_comb
-from momentap.conditioning.settings import Mains, harmonics_within
-from momentap.engine.compile import kernel
 from momentap.errors import InputError
+from momentap.jit.compile import kernel
+from momentap.stages.base import Stage
+from momentap.stages.comb import CLEAR, find_comb
+from momentap.stages.settings import Mains, harmonics_within
 
 if TYPE_CHECKING:
-    from momentap.channel import Channel
     from momentap.config import Config
+    from momentap.pipeline.channel import Channel
 
 _FRAME_SECONDS, _FRAMES = 0.25, 12
 #: Frames for which a harmonic stays on after it was last seen.

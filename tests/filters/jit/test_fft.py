@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from momentap.engine import fft
-from momentap.engine.compile import kernel
-from momentap.engine.vectors import pointer
+from momentap.jit import fft
+from momentap.jit.compile import kernel
+from momentap.jit.vectors import pointer
 
 
 def there_and_back(rows, spectrum, table):

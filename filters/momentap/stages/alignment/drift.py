@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from momentap.conditioning.delay import levelled, spectrum, waveform
-from momentap.conditioning.resample import HALF, read, sinc_table
 from momentap.errors import InputError
+from momentap.stages.alignment.delay import levelled, spectrum, waveform
+from momentap.stages.alignment.resample import HALF, read, sinc_table
 from momentap.state import Stateful
 
 #: The range of drift that is followed, in samples a sample.

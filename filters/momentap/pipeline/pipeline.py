@@ -4,28 +4,29 @@ from typing import Any
 
 import numpy as np
 
-from momentap import signals, snapshot
-from momentap.channel import Channel
-from momentap.conditioning.base import Stage, stages
+from momentap import snapshot
 from momentap.config import Config
-from momentap.divergence import divergence_error
+from momentap.pipeline import validation
+from momentap.pipeline.channel import Channel
+from momentap.pipeline.divergence import divergence_error
+from momentap.stages.base import Stage, stages
 from momentap.state import State, Stateful
 
 _ARRAY = np.ndarray
 _NUMBERS = frozenset({float, int, np.float64, np.float32})
-_USUAL = signals.sample_limit("float32")
+_USUAL = validation.sample_limit("float32")
 
 
-class Flow:
+class Pipeline:
     """The stages and the channels of a filter, which together hold all its state."""
 
     def __init__(self, config: Config) -> None:
         self.config, self.channels = config, [Channel(config) for _ in range(config.outputs)]
-        self.tape, self.engine = self.channels[0].tape, self.channels[0].engine
+        self.buffer, self.engine = self.channels[0].buffer, self.channels[0].engine
         self.stages = stages(config, self.engine.latency)
         self._stages = list(self.stages.values())
         self._restoring = [stage for stage in reversed(self._stages) if type(stage).after is not Stage.after]
-        self._fragile = not config.rule.guarded
+        self._fragile = not config.rule.automatic
         # What the short way takes: these kinds of number, and rows of x of this shape.
         simple = config.outputs == 1 and config.x_channels
         self._kinds = ("fiuc" if config.is_complex else "fiu") if simple else ""
@@ -33,32 +34,32 @@ class Flow:
         self._scalars = _NUMBERS if simple and not self.stages else frozenset()
 
     def process(self, x: Any, d: Any, adapt: bool) -> tuple[Any, Any]:
-        """`Filter.process`. A usual call that fits on the tape goes straight there, and is checked in place."""
-        tape = self.tape
-        start = tape.cursor
+        """`Filter.process`. A usual call that fits on the buffer goes straight there, and is checked in place."""
+        buffer = self.buffer
+        start = buffer.cursor
         if type(d) is _ARRAY:
             usual = type(x) is _ARRAY and d.ndim == 1 and x.shape == d.shape + self._row
             if usual and x.dtype.kind in self._kinds and d.dtype.kind in self._kinds:
                 stop = start + len(d)
-                if stop < tape.limit and tape.write(x, d, stop):
+                if stop < buffer.limit and buffer.write(x, d, stop):
                     if self._stages:
                         return self._run_staged(start, stop, adapt)
                     self._run(start, stop, adapt)
-                    return tape.y[start:stop].copy(), tape.e[start:stop].copy()
-        elif type(d) in self._scalars and start + 1 < tape.limit and self._write_sample(x, d, start):
+                    return buffer.y[start:stop].copy(), buffer.e[start:stop].copy()
+        elif type(d) in self._scalars and start + 1 < buffer.limit and self._write_sample(x, d, start):
             self._run(start, start + 1, adapt)
-            return tape.y[start], tape.e[start]
-        x, d, shape = signals.arrange(self.config, x, d)
-        # A long call saves the state anyway, so without stages the tape's own check comes soon enough.
-        if self._stages or len(d) <= tape.capacity:
-            signals.check_values(self.config, x, d)
+            return buffer.y[start], buffer.e[start]
+        x, d, shape = validation.arrange(self.config, x, d)
+        # A long call saves the state anyway, so without stages the buffer's own check comes soon enough.
+        if self._stages or len(d) <= buffer.capacity:
+            validation.check_values(self.config, x, d)
         y, e = self._stream(x, d, adapt)
         return y.reshape(shape)[()], e.reshape(shape)[()]
 
     def retune(self, config: Config) -> None:
         for channel in self.channels:
             channel.retune(config)
-        self.config, self._fragile = config, not config.rule.guarded
+        self.config, self._fragile = config, not config.rule.automatic
 
     def state(self) -> State:
         """The live arrays of every part."""
@@ -75,65 +76,65 @@ class Flow:
         parts: dict[str, Stateful] = dict(self.stages)
         for output, channel in enumerate(self.channels):
             channel.observe()
-            parts |= {f"{output}.tape": channel.tape, f"{output}.engine": channel.engine}
+            parts |= {f"{output}.tape": channel.buffer, f"{output}.engine": channel.engine}
             if channel.monitor is not None:
                 parts[f"{output}.monitor"] = channel.monitor
         return parts
 
     def _write_sample(self, x: Any, d: float, index: int) -> bool:
-        """Put one sample on the tape, if it is a usual one."""
+        """Put one sample on the buffer, if it is a usual one."""
         if self._row:
             usual = type(x) is _ARRAY and x.shape == self._row and x.dtype.kind in self._kinds
-            return usual and abs(d) <= _USUAL and self.tape.write(x[None], d, index + 1)
+            return usual and abs(d) <= _USUAL and self.buffer.write(x[None], d, index + 1)
         if type(x) in _NUMBERS and abs(x) <= _USUAL >= abs(d):
-            self.tape.first_input[index], self.tape.d[index] = x, d
+            self.buffer.first_input[index], self.buffer.d[index] = x, d
             return True
         return False
 
     def _run(self, start: int, stop: int, adapt: bool) -> None:
-        """Run samples that are on the tape of a filter with one output."""
-        engine, tape = self.engine, self.tape
+        """Run samples that are on the buffer of a filter with one output."""
+        engine, buffer = self.engine, self.buffer
         if self._fragile:
             engine.save()
         if not engine.run(start, stop, adapt):
             engine.undo()
-            raise divergence_error(self.config, tape.position, tape.frames[start - tape.lead : stop])
-        tape.cursor = stop
+            raise divergence_error(self.config, buffer.position, buffer.frames[start - buffer.lead : stop])
+        buffer.cursor = stop
 
     def _run_staged(self, start: int, stop: int, adapt: bool) -> tuple[np.ndarray, np.ndarray]:
         """`_run` with stages, for checked samples. Most calls cannot fail and leave the stages nothing to settle."""
-        tape, stages = self.tape, self._stages
-        x, d = tape.frames[start:stop], tape.d[start:stop, None]
+        buffer, stages = self.buffer, self._stages
+        x, d = buffer.frames[start:stop], buffer.d[start:stop, None]
         for stage in stages:
             if self._fragile or stop - start >= stage.room():
                 y, e = self._stream(x, d, adapt)
                 return y[:, 0], e[:, 0]
         for stage in stages:
             x, d = stage.before(x, d)
-        tape.frames[start:stop], tape.d[start:stop, None] = x, d
+        buffer.frames[start:stop], buffer.d[start:stop, None] = x, d
         self._run(start, stop, adapt)
-        y, e = tape.y[start:stop].copy(), tape.e[start:stop].copy()
+        y, e = buffer.y[start:stop].copy(), buffer.e[start:stop].copy()
         for stage in self._restoring:
             stage.after(y[:, None], e[:, None])
         return y, e
 
     def _stream(self, x: np.ndarray, d: np.ndarray, adapt: bool) -> tuple[np.ndarray, np.ndarray]:
         """Process (n, x_channels) and (n, outputs) arrays piece by piece."""
-        tape, count, done = self.tape, len(d), 0
-        y, e = np.empty((2, *d.shape), tape.dtype)  # malloc gives two blocks back to the system, but reuses one.
+        buffer, count, done = self.buffer, len(d), 0
+        y, e = np.empty((2, *d.shape), buffer.dtype)  # malloc gives two blocks back to the system, but reuses one.
         # A short call, being checked, cannot fail on a guarded filter. A long one may also be interrupted.
         saved = None
-        if self._fragile or count > tape.capacity:
-            saved = tape.position, {name: array.copy() for name, array in self.state().items()}
+        if self._fragile or count > buffer.capacity:
+            saved = buffer.position, {name: array.copy() for name, array in self.state().items()}
         try:
             while done < count:
                 rooms = [stage.room() for stage in self._stages]
-                size = min(count - done, min(channel.tape.limit for channel in self.channels) - tape.cursor, *rooms)
+                size = min(count - done, min(channel.buffer.limit for channel in self.channels) - buffer.cursor, *rooms)
                 piece = slice(done, done + size)
                 if not self._piece(x[piece], d[piece], y[piece], e[piece], adapt):
-                    signals.check_values(self.config, x, d)
-                    recent = tape.frames[tape.cursor - tape.lead : tape.cursor + size]
-                    raise divergence_error(self.config, tape.position - done, recent)
+                    validation.check_values(self.config, x, d)
+                    recent = buffer.frames[buffer.cursor - buffer.lead : buffer.cursor + size]
+                    raise divergence_error(self.config, buffer.position - done, recent)
                 if size in rooms:
                     for stage, room in zip(self._stages, rooms, strict=True):
                         if room == size:
@@ -146,17 +147,17 @@ class Flow:
         return y, e
 
     def _piece(self, x: np.ndarray, d: np.ndarray, y: np.ndarray, e: np.ndarray, adapt: bool) -> bool:
-        """Process samples that fit on the tape and within every stage's room. Return whether that worked."""
-        start, dtype = self.tape.cursor, self.tape.dtype
+        """Process samples that fit on the buffer and within every stage's room. Return whether that worked."""
+        start, dtype = self.buffer.cursor, self.buffer.dtype
         stop = start + len(d)
         for stage in self._stages:
             x, d = stage.before(_laid_out(x, dtype), _laid_out(d, dtype))
         for output, channel in enumerate(self.channels):
-            tape = channel.tape
-            usable = tape.write(x, d[:, output], stop) or bool(self._stages)
+            buffer = channel.buffer
+            usable = buffer.write(x, d[:, output], stop) or bool(self._stages)
             if not (usable and channel.engine.run(start, stop, adapt)):
                 return False
-            y[:, output], e[:, output] = tape.y[start:stop], tape.e[start:stop]
+            y[:, output], e[:, output] = buffer.y[start:stop], buffer.e[start:stop]
         for channel in self.channels:
             channel.advance(stop)
         for stage in self._restoring:

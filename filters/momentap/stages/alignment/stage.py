@@ -12,16 +12,16 @@ import numpy as np
 import scipy.fft
 import scipy.ndimage  # noqa: F401 - a search needs both, and must not stop a stream to import them
 
-from momentap.conditioning.base import Stage
-from momentap.conditioning.delay import Delay, frame_length, locate, longest_delay, mix
-from momentap.conditioning.drift import LEAST_DRIFT, LEAST_SLIP, SLIP, Tracker
-from momentap.conditioning.line import DelayLine
-from momentap.conditioning.resample import HALF
 from momentap.errors import InputError
+from momentap.stages.alignment.delay import Delay, frame_length, locate, longest_delay, mix
+from momentap.stages.alignment.drift import LEAST_DRIFT, LEAST_SLIP, SLIP, Tracker
+from momentap.stages.alignment.resample import HALF
+from momentap.stages.base import Stage
+from momentap.stages.line import DelayLine
 
 if TYPE_CHECKING:
-    from momentap.channel import Channel
     from momentap.config import Config
+    from momentap.pipeline.channel import Channel
 
 _FIELDS = (
     "locked",  # whether the tracker has been given a path
@@ -97,7 +97,7 @@ class Alignment(Stage):
             if self._line.rate and not self._notes["drifting"]:
                 self._steer(channels)
         elif adapt:
-            self._review(channels, self._lags[: channels[0].tape.position])
+            self._review(channels, self._lags[: channels[0].buffer.position])
         self._d[: -self._frame] = self._d[self._frame :]
 
     def loaded(self) -> None:
@@ -215,9 +215,9 @@ class Alignment(Stage):
         line.set(delay, line.rate)
         for channel in channels:
             channel.observe()
-            tape = channel.tape
-            first = tape.stride_start - tape.lead
-            tape.frames[first : tape.cursor] = line.history(tape.cursor - first)
+            buffer = channel.buffer
+            first = buffer.stride_start - buffer.lead
+            buffer.frames[first : buffer.cursor] = line.history(buffer.cursor - first)
             channel.shift(round(line.delay - (before if shift else delay)))
 
 

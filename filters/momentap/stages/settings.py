@@ -7,8 +7,8 @@ from pydantic import Field
 from momentap.model import Settings
 
 if TYPE_CHECKING:
-    from momentap.conditioning.base import Stage
     from momentap.config import Config
+    from momentap.stages.base import Stage
 
 Delay = Annotated[int, Field(ge=1, le=1 << 16, description="How many samples ahead the filter predicts.")]
 Frequency = Annotated[
@@ -32,7 +32,7 @@ class Past(Settings):
 
     def stage(self, config: "Config") -> "Stage":
         """Build the stage that turns (no columns, d) into (x, d)."""
-        from momentap.conditioning.past import PastStage
+        from momentap.stages.past import PastStage
 
         return PastStage(config, self.delay)
 
@@ -56,7 +56,7 @@ class Mains(Settings):
 
     def stage(self, config: "Config") -> "Stage":
         """Build the stage that turns (no columns, d) into (x, d)."""
-        from momentap.conditioning.mains import MainsStage
+        from momentap.stages.mains import MainsStage
 
         return MainsStage(config, self)
 

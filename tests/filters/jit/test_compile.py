@@ -52,7 +52,7 @@ def test_narrower_vectors_continue_a_snapshot_from_this_processor(name, features
     code = f"""
 from pathlib import Path
 import momentap as mt
-from momentap.engine.vectors import WIDTH
+from momentap.jit.vectors import WIDTH
 from tests.filters.signals import system
 x, d, _ = system(6000, 1001)
 f, expected = (mt.Filter.restore(Path({str(tmp_path)!r}, name).read_bytes()) for name in ("before", "after"))

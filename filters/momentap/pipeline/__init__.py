@@ -1,0 +1,1 @@
+"""The one route of a call: validation, stages, channels, and rollback."""

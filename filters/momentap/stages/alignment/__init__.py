@@ -1,0 +1,1 @@
+"""Finding and removing the delay and clock drift between x and d."""
