@@ -55,9 +55,9 @@ class Filter:
     @classmethod
     def restore(cls, data: bytes) -> Self:
         """The filter that `snapshot` stored. It continues exactly as the original would."""
-        header, state = snapshot.unpack(data)
-        made = cls.from_config(header.config)
-        made._pipeline.load(header.position, state)
+        found = snapshot.unpack(data)
+        made = cls.from_config(found.config)
+        made._pipeline.restore(found.position, found.state, migrated=found.version < snapshot.VERSION)
         return made
 
     @property
@@ -141,7 +141,7 @@ class Filter:
 
     def snapshot(self) -> bytes:
         """The whole state, versioned and checksummed, for `restore`."""
-        return snapshot.pack(self.config, self.position, self._pipeline.state())
+        return snapshot.pack(self.config, self.position, self._pipeline.stored())
 
     def copy(self) -> Self:
         """An independent filter in the same state."""

@@ -1,17 +1,96 @@
-"""What makes a part of a filter storable."""
+"""How the parts of a filter hold their state: in named arrays and typed records."""
+
+import ctypes
+import inspect
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
+
+from momentap.errors import InputError
 
 State = dict[str, np.ndarray]
 
 
-class Stateful:
-    """A part whose whole memory is in `state`, so that snapshots, copies and rollback need no code of its own.
+class RecordType(type):
+    """The type of `Record` classes, by which the compiler knows them."""
 
-    The arrays are finite, changed in place, and have shapes that follow from the configuration alone.
+
+class Record(metaclass=RecordType):
+    """Named numbers that Python and compiled code share. A subclass declares them as `float` or `int` attributes.
+
+    The class describes memory and is never instantiated. Python reaches a record through `view`, and compiled code
+    through `jit.vectors.pointer(address, TheClass)` or by indexing an array of them.
+    """
+
+    dtype: ClassVar[np.dtype]
+    _structure: ClassVar[type[ctypes.Structure]] = type("Record", (ctypes.Structure,), {"_fields_": []})
+
+    def __init_subclass__(cls) -> None:
+        kinds = inspect.get_annotations(cls).items()
+        own = [(name, ctypes.c_int64 if kind is int else ctypes.c_double) for name, kind in kinds]
+        fields: list[Any] = [*cls._structure._fields_, *own]
+        cls._structure = type(cls.__name__, (ctypes.Structure,), {"_fields_": fields, "__slots__": ()})
+        cls.dtype = np.dtype(fields)
+
+    @classmethod
+    def zeros(cls, shape: int | tuple[int, ...] = 1) -> np.ndarray:
+        """An array of these records, fit to be part of a `State`."""
+        return np.zeros(shape, cls.dtype)
+
+    @classmethod
+    def view(cls, array: np.ndarray, index: int = 0) -> Self:
+        """One record of an array, whose attributes read and write that array as Python numbers."""
+        return cast(Self, cls._structure.from_buffer(array, index * cls.dtype.itemsize))
+
+
+class Stateful:
+    """A part whose whole memory is in `state`, so that copies and rollback need no code of its own.
+
+    The arrays are finite, changed in place, and have shapes that follow from the configuration and the position.
+    They hold plain numbers or records. Snapshots store both by name.
     """
 
     state: State
 
     def loaded(self) -> None:
-        """Rebuild what derives from `state` after it was overwritten. Raise InputError if it cannot be used."""
+        """Rebuild what derives from `state` after it was overwritten with a copy of its own."""
+
+    def stored(self) -> State:
+        """What a snapshot holds. Override it and `restore` where `state` is laid out for speed."""
+        return self.state
+
+    def restore(self, stored: State) -> None:
+        """Take on what `stored` gave. Raise InputError for values that the part could not safely run on."""
+        copy_into(self.state, stored)
+        self.loaded()
+
+
+def copy_into(target: State, source: Mapping[str, np.ndarray]) -> None:
+    """Overwrite arrays with stored ones, which must match them."""
+    if odd := target.keys() ^ source.keys():
+        raise InputError(f"the snapshot does not match its configuration: {min(odd)!r:.64} is missing or unknown")
+    for name, array in source.items():
+        if array.shape != target[name].shape or array.dtype != target[name].dtype:
+            raise InputError(f"the snapshot's array {name} does not match its configuration")
+        target[name][...] = array
+
+
+def completed(migrated: State, fresh: State) -> State:
+    """Arrays from an earlier format, with the arrays and fields that they lack taken from a new filter's."""
+    whole = fresh | migrated
+    for name, array in migrated.items():
+        if array.dtype.names and name in fresh and array.shape == fresh[name].shape:
+            whole[name] = fresh[name].copy()
+            whole[name][list(array.dtype.names)] = array
+    return whole
+
+
+def numbers(array: np.ndarray) -> list[np.ndarray]:
+    """An array of records as one array for each field, and a plain array as itself."""
+    return [array[name] for name in array.dtype.names] if array.dtype.names else [array]
+
+
+def largest(*arrays: Any) -> float:
+    """The largest magnitude in some arrays of numbers or records."""
+    return max((float(np.abs(part).max()) for array in arrays for part in numbers(array) if part.size), default=0.0)

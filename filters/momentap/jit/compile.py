@@ -18,6 +18,7 @@ from numba.core.ccallback import CFunc
 from numba.extending import register_jitable
 
 from momentap.jit.cache import cached
+from momentap.state import Record
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -92,6 +93,8 @@ def _reach(function: FunctionType, seen: set[Any]) -> Iterator[str]:
                 if source is value:
                     inline(source)
                 yield from _reach(source, seen)
+        elif isinstance(value, type) and issubclass(value, Record):
+            yield repr(value.dtype)
         elif isinstance(value, np.ndarray):
             yield value.tobytes().hex()
         elif isinstance(value, int | float | complex | str | tuple | np.dtype | np.generic | type):

@@ -12,7 +12,7 @@ Nothing here checks bounds. The functions can be called from compiled code only.
 import operator
 import platform
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol, TypeVar, overload
 
 import numba
 import numpy as np
@@ -20,7 +20,9 @@ from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model, typeof_impl
+
+from momentap.state import Record, RecordType
 
 _features = numba.config.CPU_FEATURES
 _features = binding.get_host_cpu_features().flatten() if _features is None else _features
@@ -219,15 +221,40 @@ def pop(_: Any, vector: Any) -> Any:
     return vector(vector), emit
 
 
+@typeof_impl.register(RecordType)
+def _record_type(record: type[Record], _: Any) -> Any:
+    return types.DType(numba.from_dtype(record.dtype))
+
+
 @intrinsic
-def pointer(_: Any, address: Any, dtype: Any) -> Any:
-    """The numbers at an address, for indexing. With a structured dtype, the record there."""
+def _pointer(_: Any, address: Any, dtype: Any) -> Any:
     kind = dtype.dtype if isinstance(dtype.dtype, types.Record) else types.CPointer(dtype.dtype)
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return builder.inttoptr(values[0], context.get_value_type(kind))
 
     return kind(types.int64, dtype), emit
+
+
+class Pointer(Protocol):
+    """For annotations: numbers in memory, as compiled code sees them."""
+
+    def __getitem__(self, index: int, /) -> Any: ...
+    def __setitem__(self, index: int, value: Any, /) -> None: ...
+
+
+_Fields = TypeVar("_Fields", bound=Record)
+
+
+class _Pointing(Protocol):
+    @overload
+    def __call__(self, address: int, kind: type[_Fields], /) -> _Fields: ...
+    @overload
+    def __call__(self, address: int, kind: np.dtype, /) -> Any: ...
+
+
+#: The numbers of a dtype at an address, for indexing; or with a `Record` class or its dtype, the record there.
+pointer: _Pointing = _pointer
 
 
 @_sized

@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from momentap import snapshot
 from momentap.config import Config
 from momentap.pipeline import validation
 from momentap.pipeline.channel import Channel
 from momentap.pipeline.divergence import divergence_error
 from momentap.stages.base import Stage, stages
-from momentap.state import State, Stateful
+from momentap.state import State, Stateful, completed, copy_into
 
 _ARRAY = np.ndarray
 _NUMBERS = frozenset({float, int, np.float64, np.float32})
@@ -68,15 +67,25 @@ class Pipeline:
     def load(self, position: int, state: State) -> None:
         for channel in self.channels:
             channel.seek(position)
-        snapshot.copy_into(self.state(), state)
+        copy_into(self.state(), state)
         for part in self._parts().values():
             part.loaded()
+
+    def stored(self) -> State:
+        return {f"{owner}.{name}": a for owner, part in self._parts().items() for name, a in part.stored().items()}
+
+    def restore(self, position: int, stored: State, migrated: bool) -> None:
+        for channel in self.channels:
+            channel.seek(position)
+        for owner, part in self._parts().items():
+            own = {key.removeprefix(f"{owner}."): a for key, a in stored.items() if key.startswith(f"{owner}.")}
+            part.restore(completed(own, part.stored()) if migrated else own)
 
     def _parts(self) -> dict[str, Stateful]:
         parts: dict[str, Stateful] = dict(self.stages)
         for output, channel in enumerate(self.channels):
             channel.observe()
-            parts |= {f"{output}.tape": channel.buffer, f"{output}.engine": channel.engine}
+            parts |= {f"{output}.buffer": channel.buffer, f"{output}.engine": channel.engine}
             if channel.monitor is not None:
                 parts[f"{output}.monitor"] = channel.monitor
         return parts
