@@ -93,7 +93,7 @@ def _reach(function: FunctionType, seen: set[Any]) -> Iterator[str]:
                 if source is value:
                     inline(source)
                 yield from _reach(source, seen)
-        elif isinstance(value, type) and issubclass(value, Record):
+        elif isinstance(value, type) and issubclass(value, Record) and value is not Record:
             yield repr(value.dtype)
         elif isinstance(value, np.ndarray):
             yield value.tobytes().hex()
