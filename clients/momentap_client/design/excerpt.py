@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from momentap.errors import InputError
-from momentap.theory.arrays import Array
+from momentap.formulas.arrays import Array
 
 FRAMES = 1 << 20
 """The length of an excerpt with up to four inputs. It is shorter with more."""

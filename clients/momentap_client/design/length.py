@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from momentap import theory
-from momentap.theory.arrays import Array
+from momentap.formulas.arrays import Array
 
 MAX_WEIGHTS = 16_384
 FLOOR = 1e-10

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from momentap import theory
-from momentap.theory.arrays import Array
+from momentap.formulas.arrays import Array
 from momentap_client.design.study import Study
 from momentap_client.plots.style import COLOURS, figure
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from momentap import theory
 from momentap.errors import InputError
+from momentap.formulas.arrays import Array
 from momentap.stages.alignment.delay import estimate_delay
-from momentap.theory.arrays import Array
 from momentap_client.design import length
 
 USUAL_GOAL = 0.05

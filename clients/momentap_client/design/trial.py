@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from momentap import DivergenceError, Filter, theory
-from momentap.theory.arrays import Array
+from momentap.formulas.arrays import Array
 from momentap_client.design.excerpt import Excerpt
 from momentap_client.design.problem import Problem, lined_up
 from momentap_client.files.filtering import filtered

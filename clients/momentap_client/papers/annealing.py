@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from momentap import AdaptiveMomentum, Filter, Momentum, theory
-from momentap.theory.arrays import Array
+from momentap.formulas.arrays import Array
 from momentap_client.papers.lab import Finding, Lab, Source
 from momentap_client.plots.style import COLOURS, figure
 

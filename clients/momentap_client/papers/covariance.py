@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from momentap import Filter, theory
-from momentap.theory.arrays import Array
+from momentap.formulas.arrays import Array
 from momentap_client.papers.lab import DelayLine, Finding, Lab, Source, constant
 from momentap_client.plots.style import COLOURS, figure
 

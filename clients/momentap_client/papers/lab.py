@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from momentap import Filter, Momentum, theory
-from momentap.theory.arrays import Array
+from momentap.formulas.arrays import Array
 
 Source = Callable[[np.random.Generator, int], tuple[Array, Array]]
 """Makes so many samples of x and d."""

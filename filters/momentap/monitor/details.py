@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from momentap import theory
 from momentap.errors import InputError
+from momentap.formulas.covariance import lyapunov_covariance, p0
 from momentap.monitor.books import PROBES, SMALL
 from momentap.monitor.findings import Findings
 from momentap.monitor.modes import covariances
@@ -90,6 +90,6 @@ def _matrices(found: Findings) -> dict[str, np.ndarray]:
             shapes["predicted"] = inverse @ s @ inverse
         elif not found.annealed:
             c = found.load / found.config.size / (1 - found.rule.momentum)
-            shapes = {"predicted": theory.p0(r, s), "lyapunov": theory.lyapunov_covariance(r, s, c)}
+            shapes = {"predicted": p0(r, s), "lyapunov": lyapunov_covariance(r, s, c)}
         whole |= {name: shape / shape.trace().real * found.predicted[1] for name, shape in shapes.items()}
     return whole

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from momentap import theory
+from momentap.formulas.moments import toeplitz
 from momentap.monitor import spectra
 from momentap.monitor.books import FRAME, SMALL, Books
 
@@ -63,7 +63,7 @@ def covariances(books: Books, index: int, taps: int) -> tuple[np.ndarray, np.nda
     r, s = spectra.lags(np.array([input_spectrum, input_spectrum * noise]), taps)
     if abs(r.imag).max() < 1e-5:
         r, s = r.real, s.real
-    r, s, inputs = theory.toeplitz(r), theory.toeplitz(s), len(books.powers)
+    r, s, inputs = toeplitz(r), toeplitz(s), len(books.powers)
     if inputs == 1:
         return r, s
     # Inputs may be related, which only their products show. The noise's colour is taken to act alike on them all.
@@ -82,7 +82,7 @@ def covariances(books: Books, index: int, taps: int) -> tuple[np.ndarray, np.nda
 
 def _short(input_spectrum: np.ndarray, noise: np.ndarray, taps: int) -> tuple[np.ndarray, np.ndarray]:
     """A short delay line blurs the spectrum, so its eigenvalues must be solved for."""
-    r, s = map(theory.toeplitz, spectra.lags(np.array([input_spectrum, input_spectrum * noise]), taps))
+    r, s = map(toeplitz, spectra.lags(np.array([input_spectrum, input_spectrum * noise]), taps))
     values, vectors = np.linalg.eigh(r)
     values = np.maximum(values, input_spectrum.min() + 1e-6 / FRAME)
     along = np.sum(vectors.conj() * (s @ vectors), axis=0).real

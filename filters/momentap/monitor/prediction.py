@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from momentap import theory
+from momentap.formulas.annealing import annealed_variances
+from momentap.formulas.stability import finite_step_factor
 from momentap.monitor.books import Sums
 from momentap.monitor.modes import Modes
 
@@ -49,7 +50,7 @@ def correction(config: "Config", modes: Modes, load: float) -> float:
     rule, trace = config.rule.dynamics(), modes.total(modes.eigenvalues)
     if rule.family == "nlms":
         return 2 / (2 - load) if load < 2 else math.inf
-    factor = theory.finite_step_factor(
+    factor = finite_step_factor(
         modes.typical / trace,
         load * (1 - rule.momentum),
         rule.momentum,
@@ -92,7 +93,7 @@ def _annealed(config: "Config", modes: Modes, window: Sums, step: float, adapted
         )
     start = min(max(time - adapted, time * effective * modes.total(modes.eigenvalues), 1), time / 2)
     diffusion = modes.eigenvalues * modes.noise
-    variances = theory.annealed_variances(time, modes.eigenvalues, diffusion, step * time, rule.momentum, start=start)
+    variances = annealed_variances(time, modes.eigenvalues, diffusion, step * time, rule.momentum, start=start)
     return Prediction(variances, effective * modes.eigenvalues, doubt)
 
 

@@ -37,6 +37,6 @@ class LMS(SampleRule):
         return Dynamics("lms", 0.0, self.schedule == "annealed", self.step, self.leak, self.misadjustment)
 
     def stable_step(self, trace: float, largest: float, size: int) -> float | None:
-        from momentap.theory import stable_step
+        from momentap.formulas.stability import stable_step
 
         return float(stable_step(0.0, trace=trace, largest=largest, size=size))

@@ -78,7 +78,7 @@ class Momentum(SampleRule):
         return Dynamics("lms", self.gamma, self.schedule == "annealed", self.mu, goal=self.misadjustment)
 
     def stable_step(self, trace: float, largest: float, size: int) -> float | None:
-        from momentap.theory import stable_step
+        from momentap.formulas.stability import stable_step
 
         return float(stable_step(self.gamma, trace=trace, largest=largest, size=size))
 

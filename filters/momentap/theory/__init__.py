@@ -5,7 +5,7 @@ R = E conj(u) uᵀ, and S is the covariance of the gradient noise conj(u) v, sum
 Matrices are in the order of `weights.ravel()`.
 """
 
-from momentap.theory.annealing import (
+from momentap.formulas.annealing import (
     adaptive_level,
     annealed_exponent,
     annealed_level,
@@ -14,21 +14,28 @@ from momentap.theory.annealing import (
     critical_step,
     least_squares_level,
 )
-from momentap.theory.covariance import cp0, lyapunov_covariance, misadjustment, p0, weight_covariance
-from momentap.theory.design import Setting, fastest_setting, setting_for
-from momentap.theory.modes import Modes
-from momentap.theory.moments import correlation, gradient_covariance, input_covariance, toeplitz
-from momentap.theory.optimum import Wiener, wiener
-from momentap.theory.paths import covariance_path, mean_error
-from momentap.theory.rates import critical_momentum, damping, decay_rates, time_constants
-from momentap.theory.simulation import Ensemble, simulate
-from momentap.theory.spectra import (
+from momentap.formulas.covariance import cp0, lyapunov_covariance, misadjustment, p0, weight_covariance
+from momentap.formulas.design import Setting, fastest_setting, setting_for
+from momentap.formulas.modes import Modes
+from momentap.formulas.moments import correlation, gradient_covariance, input_covariance, toeplitz
+from momentap.formulas.optimum import Wiener, wiener
+from momentap.formulas.paths import covariance_path, mean_error
+from momentap.formulas.rates import critical_momentum, damping, decay_rates, time_constants
+from momentap.formulas.spectra import (
     gradient_covariance_from_spectra,
     input_covariance_from_spectrum,
     power_spectrum,
 )
-from momentap.theory.stability import burst_energy, finite_step_factor, load, mean_limit, mean_square_limit, stable_step
-from momentap.theory.steps import c_value, effective_step, nlms_step, step_and_momentum
+from momentap.formulas.stability import (
+    burst_energy,
+    finite_step_factor,
+    load,
+    mean_limit,
+    mean_square_limit,
+    stable_step,
+)
+from momentap.formulas.steps import c_value, effective_step, nlms_step, step_and_momentum
+from momentap.theory.simulation import Ensemble, simulate
 
 __all__ = [
     "Ensemble",

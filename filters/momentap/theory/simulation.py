@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from momentap.errors import InputError
-from momentap.theory.arrays import Array, sample_counts
+from momentap.formulas.arrays import Array, sample_counts
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # So that the formulas can be used without loading numba.
     from momentap.filter import Filter
 
 

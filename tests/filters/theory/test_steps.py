@@ -8,6 +8,7 @@ import pytest
 import momentap as mt
 from momentap import theory
 from momentap.errors import InputError
+from momentap.formulas import steps
 
 
 @pytest.mark.parametrize(("step", "momentum"), [(1e-3, 0.0), (1e-4, 0.9), (1e-9, 0.999)])
@@ -31,7 +32,7 @@ def test_impossible_parameters_are_named(step, momentum, cause):
 
 
 def test_the_docstring_example_runs():
-    assert doctest.testmod(theory.steps) == (0, 1)
+    assert doctest.testmod(steps) == (0, 1)
 
 
 def test_importing_the_theory_loads_neither_scipy_nor_numba():

@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from momentap.theory.arrays import Array, eigenbasis, positive, signal_pair, square, weight_error
-from momentap.theory.moments import correlation, gradient_batches, spectral_matrices
-from momentap.theory.optimum import Wiener, convolve, normal_matrix
-from momentap.theory.paths import advance, transitions
-from momentap.theory.rates import time_constants
-from momentap.theory.stability import finite_step_factor, load
-from momentap.theory.steps import effective_step
+from momentap.formulas.arrays import Array, eigenbasis, positive, signal_pair, square, weight_error
+from momentap.formulas.moments import correlation, gradient_batches, spectral_matrices
+from momentap.formulas.optimum import Wiener, convolve, normal_matrix
+from momentap.formulas.paths import advance, transitions
+from momentap.formulas.rates import time_constants
+from momentap.formulas.stability import finite_step_factor, load
+from momentap.formulas.steps import effective_step
 
 _DIRECT = 1024  # Beyond this many weights a delay line's eigenvectors are taken to be sinusoids.
 _MERGED_WIDTH = 0.1  # Of a band of eigenvalues that `merged` treats as one, in nepers.

@@ -4,7 +4,7 @@ The update is m ← γ m + μ e conj(u), w ← w + m, with no factor 1 − γ. P
 """
 
 from momentap.errors import InputError
-from momentap.theory.arrays import positive
+from momentap.formulas.arrays import positive
 
 
 def effective_step(step: float, momentum: float = 0.0) -> float:

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from momentap.errors import InputError
-from momentap.theory.arrays import Array, signal_pair
+from momentap.formulas.arrays import Array, signal_pair
 
 _CHUNK = 1 << 18  # Samples transformed at once, which bounds the working memory.
 

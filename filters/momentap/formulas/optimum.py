@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from momentap.errors import InputError
-from momentap.theory.arrays import Array, signal_pair
-from momentap.theory.moments import correlation, spectral_matrices, toeplitz
+from momentap.formulas.arrays import Array, signal_pair
+from momentap.formulas.moments import correlation, spectral_matrices, toeplitz
 
 _DIRECT = 1024  # Up to this many weights the normal equations are factorised; beyond it they are iterated.
 _RIDGE = 1e-12  # Keeps the directions that the input never excites at 0.

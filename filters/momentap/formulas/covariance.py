@@ -7,8 +7,8 @@ that the input never excites get no noise, and count as 0.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from momentap.theory.arrays import Array, eigenbasis, positive, square
-from momentap.theory.steps import c_value, effective_step
+from momentap.formulas.arrays import Array, eigenbasis, positive, square
+from momentap.formulas.steps import c_value, effective_step
 
 
 def p0(r: ArrayLike, s: ArrayLike) -> Array:

@@ -7,7 +7,7 @@ step its roots are 1 + (1 − γ) s, where s² + s + cλ = 0 is the ODE of Geren
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from momentap.theory.steps import c_value, effective_step
+from momentap.formulas.steps import c_value, effective_step
 
 
 def decay_rates(eigenvalues: ArrayLike, step: float, momentum: float = 0.0) -> NDArray[np.float64]:

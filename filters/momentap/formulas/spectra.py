@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from momentap.errors import InputError
-from momentap.theory.arrays import Array, numbers
-from momentap.theory.moments import toeplitz
+from momentap.formulas.arrays import Array, numbers
+from momentap.formulas.moments import toeplitz
 
 
 def power_spectrum(b: ArrayLike = 1.0, a: ArrayLike = 1.0, points: int = 1 << 14) -> Array:

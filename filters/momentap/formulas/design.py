@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 
 from momentap.errors import InputError
-from momentap.theory.arrays import positive
-from momentap.theory.modes import Modes
-from momentap.theory.stability import stable_step
-from momentap.theory.steps import step_and_momentum
+from momentap.formulas.arrays import positive
+from momentap.formulas.modes import Modes
+from momentap.formulas.stability import stable_step
+from momentap.formulas.steps import step_and_momentum
 
 _WORTHWHILE = 0.85  # Momentum must cut the convergence time to this share to be worth a second parameter.
 _LEAST_DAMPING = 0.6  # Of the strongest mode. Below it the weights ring, and the predictions lose accuracy.

@@ -11,7 +11,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from momentap.theory.steps import effective_step
+from momentap.formulas.steps import effective_step
 
 # A Gaussian regressor's energy exceeds `burst_energy` with probability below exp(−_RARITY)
 # (Laurent and Massart's bound). The bound is loose: at 6, bursts were too short to do harm in simulation.

@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from momentap.theory.arrays import Array, eigenbasis, sample_counts, square, weight_error
-from momentap.theory.steps import effective_step
+from momentap.formulas.arrays import Array, eigenbasis, sample_counts, square, weight_error
+from momentap.formulas.steps import effective_step
 
 _PIECES = 200  # A changing S is held constant over this many pieces of the path.
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from momentap.errors import InputError
-from momentap.theory.arrays import eigenbasis, numbers, positive
-from momentap.theory.steps import effective_step
+from momentap.formulas.arrays import eigenbasis, numbers, positive
+from momentap.formulas.steps import effective_step
 
 
 def critical_step(smallest: float) -> float:
