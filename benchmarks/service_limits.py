@@ -15,9 +15,9 @@ import uvloop
 import momentap as mt
 from benchmarks.load import Client, flooding, megabytes, p99_ms, pace, packet, room
 from benchmarks.measure import heading, row
+from momentap_service.live.replay import ReplayState
 from momentap_service.stores import open_store
 from momentap_service.stores.base import Write
-from momentap_service.timeline import Timeline
 from tests.servers import Server
 from tests.service.talk import Talk
 
@@ -114,7 +114,7 @@ def memory(folder):
 
 
 def fill(store, count):
-    stored = Timeline.begin(mt.Filter(taps=64)).checkpoint(streaming=False).row
+    stored = ReplayState.begin(mt.Filter(taps=64)).checkpoint(streaming=False).row
     with closing(open_store(store, 1)) as opened:
         opened.write([Write(f"stored-{index:05}", 0, stored) for index in range(count)])
 

@@ -3,7 +3,7 @@
 from momentap import wire
 from momentap.config import Config
 from momentap.wire import ServiceError
-from momentap_service import long_json
+from momentap_service.messages import long_json
 from momentap_service.settings import Limits
 
 JSON_BYTES_A_VALUE = 8

@@ -16,7 +16,7 @@ from fastapi import APIRouter
 
 from momentap.errors import MomentapError
 from momentap.filter import Filter
-from momentap_service.app import create_app
+from momentap_service.http.app import create_app
 from momentap_service.service import Service
 from momentap_service.settings import Settings
 from momentap_service.stores import open_store

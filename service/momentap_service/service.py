@@ -5,12 +5,12 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
 from momentap.wire import ServiceError
+from momentap_service.live.registry import Registry
+from momentap_service.live.reports import Reports
 from momentap_service.metrics import Metrics
-from momentap_service.registry import Registry
-from momentap_service.reports import Reports
 from momentap_service.settings import Limits, Settings
-from momentap_service.storage import Storage
 from momentap_service.stores.base import Store
+from momentap_service.stores.storage import Storage
 from momentap_service.workers import log, spawn
 
 RENEW_SECONDS = 0.1

@@ -22,14 +22,14 @@ from momentap.errors import InputError
 from momentap.filter import Filter
 from momentap.pipeline import validation
 from momentap.wire import ServiceError
-from momentap_service.meta import Meta, Retune
 from momentap_service.stores.base import Row
+from momentap_service.stores.meta import Meta, Retune
 
 Array = NDArray[Any]
 MAX_RETUNES = 1000
 
 
-class Offer(NamedTuple):
+class PendingCheckpoint(NamedTuple):
     """A snapshot that becomes the base once the client acknowledges its position."""
 
     position: int
@@ -48,7 +48,7 @@ class Checkpoint(NamedTuple):
 
 
 @dataclass
-class Timeline:
+class ReplayState:
     filter: Filter
     epoch: str
     created: dict[str, Any]
@@ -63,7 +63,7 @@ class Timeline:
     applied: int = 0
     """How many of `retunes` the filter has met."""
     acknowledged: int = -1
-    offer: Offer | None = None
+    pending: PendingCheckpoint | None = None
 
     @classmethod
     def begin(cls, filter: Filter, epoch: str | None = None, created: dict[str, Any] | None = None) -> Self:
@@ -103,14 +103,14 @@ class Timeline:
 
     def expect(self, epoch: str | None) -> None:
         if epoch and epoch != self.epoch:
-            raise self.usurped(epoch)
+            raise self.eviction(epoch)
 
     def expect_position(self, position: int | None) -> None:
         if position not in (None, here := self.filter.position):
             detail = f"the filter is at position {here}, not {position}"
             raise ServiceError("position_conflict", detail, position=here)
 
-    def usurped(self, epoch: str) -> ServiceError:
+    def eviction(self, epoch: str) -> ServiceError:
         """Why a writer that attached in `epoch` has to go."""
         if epoch != self.epoch:
             return ServiceError("epoch_changed", "the filter has been reset or replaced", epoch=self.epoch)
@@ -125,7 +125,7 @@ class Timeline:
         elif session is None and self.base:
             filter = self.settled()
             answer = filter.process(x, d, adapt=adapt)
-            self._forget_the_way_back(filter)
+            self._drop_base(filter)
         else:
             answer = self.filter.process(x, d, adapt=adapt)
         self.version += 1
@@ -137,7 +137,7 @@ class Timeline:
         if digest and digest == self.last_call:
             return Filter.restore(self.base).process(x, d, adapt=adapt)
         self.expect_position(position)
-        self._forget_the_way_back()
+        self._drop_base()
         if position is not None:
             self.base, self.base_position, self.last_call = self.filter.snapshot(), position, digest
         return self.filter.process(x, d, adapt=adapt)
@@ -161,9 +161,9 @@ class Timeline:
         self.filter, self.applied = filter, applied
         return y, e
 
-    def _forget_the_way_back(self, settled: Filter | None = None) -> None:
+    def _drop_base(self, settled: Filter | None = None) -> None:
         self.filter = settled or self.view()
-        self.base, self.last_call, self.session, self.offer = b"", None, None, None
+        self.base, self.last_call, self.session, self.pending = b"", None, None, None
         self.retunes, self.applied, self.acknowledged = (), 0, -1
 
     # Changes, each made on a draft
@@ -176,7 +176,7 @@ class Timeline:
         if len(self.retunes) >= MAX_RETUNES:
             if attended:
                 raise ServiceError("unacknowledged", f"the writer has not acknowledged {MAX_RETUNES} retunes")
-            self._forget_the_way_back()
+            self._drop_base()
         position = max(self.filter.position, self.acknowledged, *(r.position for r in self.retunes[-1:]))
         is_due = self.applied == len(self.retunes) and self.acknowledged <= self.filter.position
         filter = self.filter if is_due else self.settled()
@@ -193,19 +193,19 @@ class Timeline:
             return  # This is a repeat of the reset that began the epoch.
         if session and self.acknowledged < self.filter.position:
             raise ServiceError("unacknowledged", "acknowledge every answer before a reset")
-        self._forget_the_way_back()
+        self._drop_base()
         self.filter.reset()
         self.epoch = _name_epoch(epoch)
         if session:
             self.open_session(session)
 
     def assign(self, weights: Array, epoch: str | None) -> None:
-        self._forget_the_way_back()
+        self._drop_base()
         self.filter.weights = weights
         self.epoch = _name_epoch(epoch)
 
     def open_session(self, session: str) -> None:
-        self._forget_the_way_back()
+        self._drop_base()
         self.session, self.acknowledged = session, self.filter.position
         self.base, self.base_position = self.filter.snapshot(), self.filter.position
 
@@ -229,7 +229,7 @@ class Timeline:
             Retune(max(retune.position, received), retune.changes, False) if retune.floating else retune
             for retune in self.retunes
         )
-        self.applied, self.acknowledged, self.offer = 0, received, None
+        self.applied, self.acknowledged, self.pending = 0, received, None
         for retune in self.retunes:
             if retune.position <= self.filter.position:
                 self.filter.retune(**retune.changes)
@@ -242,23 +242,23 @@ class Timeline:
             raise InputError(f"position {position} cannot be acknowledged: it has not been answered")
         self.acknowledged = max(self.acknowledged, position)
 
-    def propose(self) -> Offer:
-        self.offer = Offer(self.filter.position, self.filter.snapshot(), self.version, self.applied)
-        return self.offer
+    def begin_checkpoint(self) -> PendingCheckpoint:
+        self.pending = PendingCheckpoint(self.filter.position, self.filter.snapshot(), self.version, self.applied)
+        return self.pending
 
-    def checkpoint(self, streaming: bool, lean: bool = False) -> Checkpoint:
-        """What to store. A `lean` checkpoint may stop at an acknowledged offer, and so hold one snapshot."""
+    def checkpoint(self, streaming: bool, compact: bool = False) -> Checkpoint:
+        """What to store. A `compact` checkpoint may stop at an acknowledged pending, and so hold one snapshot."""
         if self.session and self.acknowledged >= self.filter.position:
-            self.propose()
-            lean = True
-        if (offer := self.offer) and offer.position <= self.acknowledged:
-            self.base, self.base_position, self.offer = offer.snapshot, offer.position, None
-            self.retunes, self.applied = self.retunes[offer.applied :], self.applied - offer.applied
-            if lean and offer.newest and not self.retunes:
-                meta = replace(self.meta(streaming), position=offer.position, version=offer.version)
-                return Checkpoint(Row(meta.encode(), offer.snapshot), offer.version, offer.position)
-        elif offer:
-            self.offer = offer._replace(newest=False)
+            self.begin_checkpoint()
+            compact = True
+        if (pending := self.pending) and pending.position <= self.acknowledged:
+            self.base, self.base_position, self.pending = pending.snapshot, pending.position, None
+            self.retunes, self.applied = self.retunes[pending.applied :], self.applied - pending.applied
+            if compact and pending.newest and not self.retunes:
+                meta = replace(self.meta(streaming), position=pending.position, version=pending.version)
+                return Checkpoint(Row(meta.encode(), pending.snapshot), pending.version, pending.position)
+        elif pending:
+            self.pending = pending._replace(newest=False)
         filter = self.view()
         row = Row(self.meta(streaming).encode(), filter.snapshot(), self.base)
         return Checkpoint(row, self.version, self.base_position if self.session else filter.position)

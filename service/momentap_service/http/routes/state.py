@@ -8,8 +8,8 @@ from fastapi import APIRouter, Query, Request, Response
 from momentap import snapshot, wire
 from momentap.config import Config
 from momentap.filter import Filter
-from momentap_service import limits, long_json, requests
-from momentap_service.routes.exchange import (
+from momentap_service import limits
+from momentap_service.http.routes.exchange import (
     BINARY,
     BINARY_CONTENT,
     Name,
@@ -21,9 +21,10 @@ from momentap_service.routes.exchange import (
     own,
     sole_writer,
 )
-from momentap_service.schemas import EpochQuery, FilterInfo, NewWeights, RestartQuery, TrueWeights, Weights
-from momentap_service.slot import Slot
-from momentap_service.timeline import Array, Timeline
+from momentap_service.live.replay import Array, ReplayState
+from momentap_service.live.slot import Slot
+from momentap_service.messages import long_json, requests
+from momentap_service.messages.schemas import EpochQuery, FilterInfo, NewWeights, RestartQuery, TrueWeights, Weights
 from momentap_service.workers import run
 
 log = logging.getLogger("momentap")
@@ -42,7 +43,7 @@ async def set_weights(
 ) -> Response:
     """Carry on from a known response. This keeps the position, and starts a new epoch."""
 
-    def edit(draft: Timeline) -> None:
+    def edit(draft: ReplayState) -> None:
         weights = NewWeights.parse(requests.parse_json(text, service.settings)).weights
         draft.assign(wire.from_json(weights, "weights"), query.new_epoch)
 
@@ -64,9 +65,9 @@ async def set_true_weights(
 ) -> Response:
     """Tell the monitor the true system, in a simulation, so that it measures against it."""
     async with body(request, service) as text, own(request, name) as slot:
-        slot.timeline.expect(query.epoch)
+        slot.state.expect(query.epoch)
 
-        def edit(draft: Timeline) -> None:
+        def edit(draft: ReplayState) -> None:
             weights = TrueWeights.parse(requests.parse_json(text, service.settings)).weights
             draft.filter.true_weights = None if weights is None else wire.from_json(weights, "weights")
 
@@ -99,7 +100,7 @@ async def put_snapshot(
             if not _is_repeat(slot, query):
                 created = _created(slot, config)
                 await service.registry.install(
-                    slot, config, lambda: Timeline.begin(Filter.restore(stored), query.new_epoch, created)
+                    slot, config, lambda: ReplayState.begin(Filter.restore(stored), query.new_epoch, created)
                 )
                 log.info("%s: restored from a snapshot", name)
     return describe(slot, status)
@@ -124,7 +125,7 @@ def _is_repeat(slot: Slot, query: RestartQuery) -> bool:
     if slot.current and slot.current.epoch == query.new_epoch:
         return True
     if query.epoch:
-        slot.timeline.expect(query.epoch)
+        slot.state.expect(query.epoch)
     return False
 
 

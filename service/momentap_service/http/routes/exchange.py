@@ -11,11 +11,11 @@ from starlette.requests import ClientDisconnect, HTTPConnection
 from momentap import wire
 from momentap.wire import ServiceError
 from momentap_service import limits
-from momentap_service.registry import ANY_WRITER, NO_WRITER
-from momentap_service.requests import MAX_SETTINGS_BYTES
-from momentap_service.schemas import WriteQuery
+from momentap_service.live.registry import ANY_WRITER, NO_WRITER
+from momentap_service.live.slot import Slot
+from momentap_service.messages.requests import MAX_SETTINGS_BYTES
+from momentap_service.messages.schemas import WriteQuery
 from momentap_service.service import Service
-from momentap_service.slot import Slot
 
 BINARY = "application/octet-stream"
 BINARY_CONTENT = {BINARY: {"schema": {"type": "string", "format": "binary"}}}
@@ -45,7 +45,7 @@ def json_response(content: Any, status: int = 200) -> Response:
 
 
 def describe(slot: Slot, status: int = 200, **differences: Any) -> Response:
-    return json_response(slot.timeline.meta().describe(slot.name, slot.writer is not None) | differences, status)
+    return json_response(slot.state.meta().describe(slot.name, slot.writer is not None) | differences, status)
 
 
 def documented_body(json: str | None = None, binary: bool = False) -> dict[str, Any]:
@@ -109,8 +109,8 @@ async def own(request: Request, name: str, claim: str = ANY_WRITER) -> AsyncIter
 async def sole_writer(request: Request, name: str, query: WriteQuery) -> AsyncIterator[Slot]:
     """The slot, for a change that no stream can outlive. With force, its success closes the stream."""
     async with own(request, name, ANY_WRITER if query.force else NO_WRITER) as slot:
-        slot.make_way(query.force)
+        slot.check_no_writer(query.force)
         before = slot.current
         yield slot
         if before and before is not slot.current:
-            slot.dismiss(slot.timeline.usurped(before.epoch))
+            slot.dismiss(slot.state.eviction(before.epoch))

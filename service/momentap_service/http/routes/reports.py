@@ -14,7 +14,7 @@ from momentap.errors import MomentapError
 from momentap.filter import Filter
 from momentap.monitor.report import Details, Report
 from momentap_service import limits
-from momentap_service.routes.exchange import Name, TheService, json_response
+from momentap_service.http.routes.exchange import Name, TheService, json_response
 from momentap_service.service import Service
 from momentap_service.workers import first_of
 

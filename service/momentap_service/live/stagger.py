@@ -13,7 +13,7 @@ _MARGIN_SECONDS = 0.005
 _joined = itertools.count()
 
 
-class Beat:
+class StaggeredTimer:
     def __init__(self) -> None:
         self._phase = next(_joined) * _GOLDEN % 1
 

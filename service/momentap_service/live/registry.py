@@ -15,13 +15,13 @@ from momentap.errors import InputError
 from momentap.filter import Filter
 from momentap.wire import ServiceError
 from momentap_service import limits
-from momentap_service.lease import Lease
-from momentap_service.meta import Meta, damaged
+from momentap_service.live.lease import Lease
+from momentap_service.live.replay import ReplayState
+from momentap_service.live.slot import Slot, missing
 from momentap_service.settings import Settings
-from momentap_service.slot import Slot, missing
-from momentap_service.storage import Storage
 from momentap_service.stores.base import Grant, Row, Wanted
-from momentap_service.timeline import Timeline
+from momentap_service.stores.meta import Meta, damaged
+from momentap_service.stores.storage import Storage
 from momentap_service.workers import run, spawn
 
 T = TypeVar("T")
@@ -67,7 +67,7 @@ class Registry:
                 if slot.current is None:
                     await self._let_go(slot)
 
-    async def install(self, slot: Slot, config: Config, build: Callable[[], Timeline]) -> None:
+    async def install(self, slot: Slot, config: Config, build: Callable[[], ReplayState]) -> None:
         """Put a new filter in a slot, if there is room for it."""
         is_new = slot.is_empty
         self._creating += is_new
@@ -86,7 +86,7 @@ class Registry:
     async def meta(self, name: str, verify: bool = False) -> tuple[Meta, bool]:
         """What is known without loading the filter, and whether a writer is attached."""
         if slot := await self._local(name):
-            return slot.timeline.meta(), slot.writer is not None
+            return slot.state.meta(), slot.writer is not None
         row = await self._read(name)
         meta = (await _open(row))[0] if verify else Meta.decode(row.meta)
         return meta, self._streaming_elsewhere(meta)
@@ -114,13 +114,13 @@ class Registry:
         A `quick` look at a small filter takes less than the copy would, so it is made in place.
         """
         if self.lease.store and not await self._local(name):
-            async with self._lock(f"{name}/copy"), self._restored(await self._read(name)) as timeline:
-                return await run(lambda: look(timeline.filter))
+            async with self._lock(f"{name}/copy"), self._restored(await self._read(name)) as state:
+                return await run(lambda: look(state.filter))
         async with self._lock(f"{name}/copy"):  # A filter's footprint has room for one.
             async with self.own(name, ANY_WRITER) as slot:
                 if quick and slot.light:
-                    return look(slot.timeline.view())
-                copy = await run(slot.timeline.settled, slot.light)
+                    return look(slot.state.view())
+                copy = await run(slot.state.settled, slot.light)
             return await run(lambda: look(copy))
 
     async def _local(self, name: str) -> Slot | None:
@@ -150,8 +150,8 @@ class Registry:
         slot = Slot(name, lock, grant.fence, self.storage)
         if grant.row:
             try:
-                async with self._restored(grant.row) as timeline:
-                    slot.adopt(timeline)
+                async with self._restored(grant.row) as state:
+                    slot.adopt(state)
             except ServiceError as error:
                 if error.code != "corrupt_filter":
                     raise
@@ -173,14 +173,14 @@ class Registry:
         return grant
 
     @asynccontextmanager
-    async def _restored(self, row: Row) -> AsyncIterator[Timeline]:
+    async def _restored(self, row: Row) -> AsyncIterator[ReplayState]:
         meta, config = await _open(row)
         async with self.reserve(limits.footprint(config)):
             try:
-                timeline = await run(lambda: Timeline.load(meta, row))
+                state = await run(lambda: ReplayState.load(meta, row))
             except InputError as error:
                 raise damaged(error) from None
-            yield timeline
+            yield state
 
     @asynccontextmanager
     async def reserve(self, size: int) -> AsyncIterator[None]:

@@ -5,8 +5,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.responses import PlainTextResponse
 
 from momentap.wire import ServiceError
-from momentap_service.routes.exchange import TheService, json_response
-from momentap_service.schemas import Health
+from momentap_service.http.routes.exchange import TheService, json_response
+from momentap_service.messages.schemas import Health
 from momentap_service.settings import Limits
 
 router = APIRouter(tags=["Operations"])

@@ -12,10 +12,12 @@ from starlette.middleware.cors import CORSMiddleware
 from momentap.config import Config
 from momentap.presets import PRESETS
 from momentap.rules import RULES
-from momentap_service import dashboard, problems, schemas
-from momentap_service.access import Guard
+from momentap_service import dashboard
+from momentap_service.http import problems
+from momentap_service.http.access import AccessControl
+from momentap_service.http.routes import filters, operations, reports, samples, state
+from momentap_service.messages import schemas
 from momentap_service.metrics import CountRequests
-from momentap_service.routes import filters, operations, reports, samples, state
 from momentap_service.service import Service
 
 DESCRIPTION = """Streaming adaptive filters. Every change is durable before its answer.
@@ -44,7 +46,7 @@ def create_app(service: Service, routers: Sequence[APIRouter] = ()) -> FastAPI:
     problems.install(app)
 
     # The last one added sees a request first.
-    app.add_middleware(Guard, settings=service.settings)
+    app.add_middleware(AccessControl, settings=service.settings)
     if origins := [origin.rstrip("/") for origin in service.settings.allowed_origins]:
         exposed = ["Momentap-Position", "Momentap-Epoch", "Momentap-Clipped"]
         app.add_middleware(

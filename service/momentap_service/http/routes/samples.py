@@ -9,10 +9,9 @@ from uvicorn.protocols.utils import ClientDisconnected
 from momentap import wire
 from momentap.errors import InputError, MomentapError
 from momentap.wire import ServiceError
-from momentap_service import limits, requests
-from momentap_service.problems import problem_response
-from momentap_service.registry import ANY_WRITER, NO_WRITER
-from momentap_service.routes.exchange import (
+from momentap_service import limits
+from momentap_service.http.problems import problem_response
+from momentap_service.http.routes.exchange import (
     BINARY,
     BINARY_CONTENT,
     Name,
@@ -22,11 +21,13 @@ from momentap_service.routes.exchange import (
     json_response,
     sole_writer,
 )
-from momentap_service.schemas import Processed, ProcessQuery, Samples, StreamQuery
+from momentap_service.live.registry import ANY_WRITER, NO_WRITER
+from momentap_service.live.replay import Array, ReplayState
+from momentap_service.live.slot import Slot
+from momentap_service.messages import requests
+from momentap_service.messages.schemas import Processed, ProcessQuery, Samples, StreamQuery
 from momentap_service.service import Service
-from momentap_service.slot import Slot
-from momentap_service.stream import Stream, close_with
-from momentap_service.timeline import Array, Timeline
+from momentap_service.stream.handler import Stream, close_with
 from momentap_service.transport.websocket import EXTENSION, Connection
 
 log = logging.getLogger("momentap")
@@ -46,20 +47,20 @@ async def process(
     media = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     is_frame = media == BINARY or ("format" in request.query_params and media != "application/json")
     async with body(request, service) as content, sole_writer(request, name, query) as slot:
-        config = slot.timeline.filter.config
-        slot.timeline.expect(query.epoch)
-        layout, before = wire.Layout(config, query.format, query.output), slot.timeline.filter.position
+        config = slot.state.filter.config
+        slot.state.expect(query.epoch)
+        layout, before = wire.Layout(config, query.format, query.output), slot.state.filter.position
 
-        def call(draft: Timeline, x: Array | None, d: Array, adapt: bool, at: int | None) -> tuple[Array, Array]:
+        def call(draft: ReplayState, x: Array | None, d: Array, adapt: bool, at: int | None) -> tuple[Array, Array]:
             limits.check_work(config, len(d), service.settings)
             return draft.call(x, d, adapt, at)
 
-        def answer_frame(draft: Timeline) -> Response:
+        def answer_frame(draft: ReplayState) -> Response:
             frame = layout.pack_answer(*call(draft, *layout.unpack_request(content), query.adapt, query.position))
             facts = {"Position": draft.filter.position, "Epoch": draft.epoch, "Clipped": layout.clipped}
             return Response(frame, 200, {f"Momentap-{key}": str(value) for key, value in facts.items()}, BINARY)
 
-        def answer_json(draft: Timeline) -> Response:
+        def answer_json(draft: ReplayState) -> Response:
             samples = Samples.parse(requests.parse_json(content, service.settings))
             draft.expect(samples.epoch)
             adapt = query.adapt if samples.adapt is None else samples.adapt
@@ -71,7 +72,7 @@ async def process(
         light = len(content) <= 4 * min(requests.light_samples(config), 2048)
         response = await slot.advance(answer_frame if is_frame else answer_json, light)
         service.metrics.frames += 1
-        service.metrics.samples += slot.timeline.filter.position - before
+        service.metrics.samples += slot.state.filter.position - before
         service.metrics.clipped += layout.clipped
     return response
 
@@ -105,28 +106,28 @@ async def _attach(
     async with service.registry.own(name, ANY_WRITER if query.force else query.session or NO_WRITER) as slot:
         if connection.ended:  # It waited, as in a paused replica, and its client may have resumed elsewhere.
             raise ClientDisconnected
-        slot.timeline.expect(query.epoch)
+        slot.state.expect(query.epoch)
         if slot.writer is None and service.streams > service.settings.max_streams:
             raise limits.refusal("too_many_streams", "too many streams are open", "max_streams", service.settings)
         await _take_over(slot, query)
         await socket.accept(subprotocol)
         slot.writer = writer = Stream(service, slot, connection, query)
         writer.greet()
-        log.info("%s: stream opened at position %d", name, slot.timeline.filter.position)
+        log.info("%s: stream opened at position %d", name, slot.state.filter.position)
         return writer
 
 
 async def _take_over(slot: Slot, query: StreamQuery) -> None:
-    session, received, timeline = query.session, query.received, slot.timeline
-    if session and session == timeline.session and received is None:
-        received = timeline.base_position  # A repeat of the session's first connection.
+    session, received, state = query.session, query.received, slot.state
+    if session and session == state.session and received is None:
+        received = state.base_position  # A repeat of the session's first connection.
     if session and received is not None:
-        timeline.check_resume(session, received)
+        state.check_resume(session, received)
     is_own = bool(session and slot.writer and slot.writer.session == session)
-    slot.make_way(query.force or is_own)
+    slot.check_no_writer(query.force or is_own)
     if session:
         await slot.change(lambda draft: draft.open_session(session) if received is None else draft.resume(received))
     if is_own:
         slot.dismiss(ServiceError("moved", "this session has connected again"))
     else:
-        slot.dismiss(timeline.usurped(timeline.epoch))
+        slot.dismiss(state.eviction(state.epoch))

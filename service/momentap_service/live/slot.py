@@ -9,10 +9,10 @@ from typing import Any, Protocol, TypeVar
 
 from momentap.filter import Filter
 from momentap.wire import ServiceError, to_problem
-from momentap_service.beats import Beat
-from momentap_service.storage import Storage
+from momentap_service.live.replay import Checkpoint, ReplayState
+from momentap_service.live.stagger import StaggeredTimer
 from momentap_service.stores.base import Row, Write
-from momentap_service.timeline import Checkpoint, Timeline
+from momentap_service.stores.storage import Storage
 from momentap_service.workers import run, spawn
 
 T = TypeVar("T")
@@ -45,11 +45,11 @@ def missing(name: str) -> ServiceError:
 
 
 class Slot:
-    """A name that this server owns. Only the holder of `lock` may wait while it uses the timeline."""
+    """A name that this server owns. Only the holder of `lock` may wait while it uses the replay state."""
 
     def __init__(self, name: str, lock: asyncio.Lock, fence: int, storage: Storage) -> None:
         self.name, self.lock, self.fence, self._storage = name, lock, fence, storage
-        self.current: Timeline | None = None
+        self.current: ReplayState | None = None
         self.damage: ServiceError | None = None
         self.writer: Writer | None = None
         self.lost = False
@@ -63,10 +63,10 @@ class Slot:
         self._timer: asyncio.TimerHandle | None = None
         self._confirmed: asyncio.Event | None = None
         self._failing = False
-        self.beat = Beat()
+        self.timer = StaggeredTimer()
 
     @property
-    def timeline(self) -> Timeline:
+    def state(self) -> ReplayState:
         if self.current is None:
             raise self.damage or missing(self.name)
         return self.current
@@ -79,14 +79,14 @@ class Slot:
     def unsaved(self) -> bool:
         return self.current is not None and not self.lost and self.current.version != self._stored_version
 
-    def adopt(self, timeline: Timeline) -> None:
+    def adopt(self, state: ReplayState) -> None:
         """Take a state that is already in the store."""
-        self.current, self.damage, self._stored_version = timeline, None, timeline.version
-        self.light = timeline.filter.config.nbytes <= LIGHT_BYTES
+        self.current, self.damage, self._stored_version = state, None, state.version
+        self.light = state.filter.config.nbytes <= LIGHT_BYTES
 
     # The writer
 
-    def make_way(self, force: bool) -> None:
+    def check_no_writer(self, force: bool) -> None:
         if self.writer and not force:
             raise ServiceError("writer_attached", f"a stream is writing to {self.name!r}: close it, or add force=true")
 
@@ -106,48 +106,48 @@ class Slot:
 
     # Changes that are durable before their answer. The caller holds the lock.
 
-    async def change(self, edit: Callable[[Timeline], T]) -> T:
+    async def change(self, edit: Callable[[ReplayState], T]) -> T:
         """Make `edit` on a draft and store it. If either fails, the filter is as it was."""
-        timeline = self.timeline
+        state = self.state
 
-        def build() -> tuple[Timeline, T]:
-            draft = timeline.draft()
+        def build() -> tuple[ReplayState, T]:
+            draft = state.draft()
             return draft, edit(draft)
 
         return await self.replace(build)
 
-    async def advance(self, process: Callable[[Timeline], T], light: bool) -> T:
+    async def advance(self, process: Callable[[ReplayState], T], light: bool) -> T:
         """As `change`, for samples. The draft shares the filter, since a snapshot is a cheaper way back than a copy."""
-        timeline, position, before = self.timeline, self.timeline.filter.position, b""
+        state, position, before = self.state, self.state.filter.position, b""
 
-        def build() -> tuple[Timeline, T]:
+        def build() -> tuple[ReplayState, T]:
             nonlocal before
-            before, draft = timeline.filter.snapshot(), timeline.draft(share=True)
+            before, draft = state.filter.snapshot(), state.draft(share=True)
             return draft, process(draft)
 
         try:
             return await self.replace(build, light and self.light)
         except BaseException:
-            if timeline.filter.position != position:
-                timeline.filter = await run(lambda: Filter.restore(before))
+            if state.filter.position != position:
+                state.filter = await run(lambda: Filter.restore(before))
             raise
 
-    async def replace(self, build: Callable[[], tuple[Timeline, T]], light: bool = False) -> T:
-        def prepare() -> tuple[Timeline, T, Checkpoint]:
-            timeline, result = build()
-            return timeline, result, timeline.checkpoint(streaming=self.writer is not None)
+    async def replace(self, build: Callable[[], tuple[ReplayState, T]], light: bool = False) -> T:
+        def prepare() -> tuple[ReplayState, T, Checkpoint]:
+            state, result = build()
+            return state, result, state.checkpoint(streaming=self.writer is not None)
 
-        timeline, result, checkpoint = await run(prepare, light)
+        state, result, checkpoint = await run(prepare, light)
         await self._outcome(self._write(checkpoint.row, urgent=True))
-        self.adopt(timeline)
+        self.adopt(state)
         self._saved_position = checkpoint.position
         return result
 
     def announce(self) -> None:
         """Tell the writer what is durable, and see to the rest."""
         if self.writer:
-            self.writer.saved(self._saved_position, self.timeline.epoch)
-        if self.unsaved or (self._behind(self.timeline) and not self.timeline.offer):
+            self.writer.saved(self._saved_position, self.state.epoch)
+        if self.unsaved or (self._behind(self.state) and not self.state.pending):
             self.touch()
 
     async def delete(self) -> None:
@@ -159,33 +159,33 @@ class Slot:
 
     async def save(self) -> None:
         """Store everything, now."""
-        timeline = self.timeline
-        checkpoint = await run(lambda: timeline.checkpoint(streaming=self.writer is not None), self.light)
+        state = self.state
+        checkpoint = await run(lambda: state.checkpoint(streaming=self.writer is not None), self.light)
         await self._outcome(self._write(checkpoint.row, urgent=True))
-        self._stored(timeline, checkpoint)
+        self._stored(state, checkpoint)
 
     # Checkpoints, which no frame waits for
 
     def touch(self, now: bool = False) -> None:
         """Have a checkpoint taken soon."""
         if self._timer is None and not self.lost:
-            delay = 0 if now else self.beat.wait(CHECKPOINT_SECONDS)
+            delay = 0 if now else self.timer.wait(CHECKPOINT_SECONDS)
             self._timer = asyncio.get_running_loop().call_later(delay, lambda: spawn(self._checkpoint()))
 
     def acknowledge(self, position: int) -> None:
-        timeline = self.timeline
-        timeline.acknowledge(position)
-        if timeline.offer and timeline.offer.position <= position:
+        state = self.state
+        state.acknowledge(position)
+        if state.pending and state.pending.position <= position:
             self._confirmed.set() if self._confirmed else self.touch(now=True)
 
     async def _checkpoint(self) -> None:
         self._timer = None
         await self._ask_for_acknowledgement()
         async with self.lock:
-            timeline, streaming = self.current, self.writer is not None
-            if self.lost or timeline is None or not (self.unsaved or self._behind(timeline)):
+            state, streaming = self.current, self.writer is not None
+            if self.lost or state is None or not (self.unsaved or self._behind(state)):
                 return
-            checkpoint = await run(lambda: timeline.checkpoint(streaming, lean=streaming), self.light)
+            checkpoint = await run(lambda: state.checkpoint(streaming, compact=streaming), self.light)
             written = self._write(checkpoint.row, urgent=False)
         try:
             await self._outcome(written)
@@ -194,33 +194,33 @@ class Slot:
                 self.writer.notify("warning", **to_problem(error))
             self._failing = True
         else:
-            self._stored(timeline, checkpoint)
+            self._stored(state, checkpoint)
 
     async def _ask_for_acknowledgement(self) -> None:
         """A resumable writer that acknowledges in time halves the checkpoint: it needs no second snapshot."""
         if not (self.writer and self.writer.session):
             return
         async with self.lock:
-            timeline, writer = self.current, self.writer
-            if not (timeline and writer and self._behind(timeline)):
+            state, writer = self.current, self.writer
+            if not (state and writer and self._behind(state)):
                 return
-            if timeline.acknowledged >= (timeline.offer or timeline.filter).position:
+            if state.acknowledged >= (state.pending or state.filter).position:
                 return
-            offer = timeline.offer or await run(timeline.propose, self.light)
-            writer.notify("confirm", position=offer.position)
+            pending = state.pending or await run(state.begin_checkpoint, self.light)
+            writer.notify("confirm", position=pending.position)
             self._confirmed = confirmed = asyncio.Event()
         with suppress(TimeoutError):
             async with asyncio.timeout(CONFIRM_SECONDS):
                 await confirmed.wait()
         self._confirmed = None
 
-    def _behind(self, timeline: Timeline) -> bool:
+    def _behind(self, state: ReplayState) -> bool:
         """Whether a resumable writer still has to keep frames."""
-        return bool(self.writer and self.writer.session) and timeline.base_position < timeline.filter.position
+        return bool(self.writer and self.writer.session) and state.base_position < state.filter.position
 
-    def _stored(self, timeline: Timeline, checkpoint: Checkpoint) -> None:
+    def _stored(self, state: ReplayState, checkpoint: Checkpoint) -> None:
         self._failing = False
-        if timeline is not self.current:
+        if state is not self.current:
             return  # A later change has been stored as well.
         self._stored_version, self._saved_position = checkpoint.version, checkpoint.position
         self.announce()

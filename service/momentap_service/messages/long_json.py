@@ -12,7 +12,7 @@ import orjson
 
 from momentap import wire
 from momentap.errors import InputError
-from momentap_service.timeline import Array
+from momentap_service.live.replay import Array
 
 SLICE_BYTES = 1 << 16
 SLICE_VALUES = 1 << 12

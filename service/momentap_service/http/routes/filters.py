@@ -8,10 +8,8 @@ from fastapi import APIRouter, Query, Request, Response
 from momentap.config import Config
 from momentap.filter import Filter
 from momentap.wire import ServiceError
-from momentap_service import limits, requests
-from momentap_service.meta import Meta
-from momentap_service.registry import NO_WRITER
-from momentap_service.routes.exchange import (
+from momentap_service import limits
+from momentap_service.http.routes.exchange import (
     Name,
     TheService,
     describe,
@@ -20,8 +18,11 @@ from momentap_service.routes.exchange import (
     own,
     small_json,
 )
-from momentap_service.schemas import EpochQuery, FilterInfo, Page
-from momentap_service.timeline import Timeline
+from momentap_service.live.registry import NO_WRITER
+from momentap_service.live.replay import ReplayState
+from momentap_service.messages import requests
+from momentap_service.messages.schemas import EpochQuery, FilterInfo, Page
+from momentap_service.stores.meta import Meta
 
 log = logging.getLogger("momentap")
 router = APIRouter(prefix="/v1/filters", tags=["Filters"])
@@ -54,10 +55,10 @@ async def create_filter(name: Name, request: Request, service: TheService) -> Re
         limits.check_config(config, service.settings)
         async with own(request, name, NO_WRITER) as slot:
             if slot.is_empty:
-                await registry.install(slot, config, lambda: Timeline.begin(Filter.from_config(config)))
+                await registry.install(slot, config, lambda: ReplayState.begin(Filter.from_config(config)))
                 log.info("%s: created, %s with %d taps", name, config.rule.name, config.taps)
                 return describe(slot, 201)
-            meta, streaming = slot.timeline.meta(), slot.writer is not None
+            meta, streaming = slot.state.meta(), slot.writer is not None
     _check_same(meta, config)
     return json_response(meta.describe(name, streaming))
 
@@ -81,10 +82,10 @@ async def retune(name: Name, query: Annotated[EpochQuery, Query()], request: Req
     """Change the rule's parameters, between two frames. `position` is where the change took effect."""
     message = await small_json(request, service)
     async with own(request, name) as slot:
-        slot.timeline.expect(query.epoch)
+        slot.state.expect(query.epoch)
         position = await requests.retune(slot, message, service.settings)
         if slot.writer:
-            slot.writer.notify("retuned", position=position, config=slot.timeline.config)
+            slot.writer.notify("retuned", position=position, config=slot.state.config)
         slot.announce()
         log.info("%s: retuned at position %d", name, position)
         return describe(slot, position=position)

@@ -8,13 +8,13 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from momentap.wire import TOKEN_SUBPROTOCOL, ServiceError
-from momentap_service.problems import problem_response
+from momentap_service.http.problems import problem_response
 from momentap_service.settings import Settings, is_loopback
 
 _PUBLIC_PAGES = ("/", "/docs", "/healthz", "/favicon.ico")
 
 
-class Guard:
+class AccessControl:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
         self._token = _digest(settings.token.get_secret_value().encode()) if settings.token else None

@@ -10,9 +10,9 @@ import math
 import time
 from collections.abc import Callable, Mapping
 
-from momentap_service.slot import Slot
-from momentap_service.storage import Storage
+from momentap_service.live.slot import Slot
 from momentap_service.stores.base import SharedStore, Wanted
+from momentap_service.stores.storage import Storage
 
 log = logging.getLogger("momentap")
 

@@ -9,10 +9,11 @@ from typing import Any
 from momentap import wire
 from momentap.errors import InputError, MomentapError
 from momentap.wire import ServiceError
-from momentap_service import limits, requests, schemas
+from momentap_service import limits
+from momentap_service.live.replay import Array
+from momentap_service.live.slot import Slot
+from momentap_service.messages import requests, schemas
 from momentap_service.service import Service
-from momentap_service.slot import Slot
-from momentap_service.timeline import Array
 from momentap_service.transport.websocket import Connection, Message
 from momentap_service.workers import run, spawn
 
@@ -26,7 +27,7 @@ class Stream:
         self._service, self._slot, self._connection, self._query = service, slot, connection, query
         self._lease, self._metrics = service.registry.lease, service.metrics
         self.session = query.session
-        self._config = config = slot.timeline.filter.config
+        self._config = config = slot.state.filter.config
         self._layout = wire.Layout(config, query.format, query.output)
         self._max_samples = service.settings.max_work // config.work
         self._light_samples = requests.light_samples(config)
@@ -58,7 +59,7 @@ class Stream:
         samples = min(self._max_samples, self._service.settings.max_message_bytes // self._layout.sample_bytes)
         self.notify(
             "hello",
-            **self._slot.timeline.meta().describe(self._slot.name, streaming=True),
+            **self._slot.state.meta().describe(self._slot.name, streaming=True),
             format=self._query.format,
             output=self._query.output,
             limits=self._service.limits | {"samples": samples},
@@ -120,9 +121,9 @@ class Stream:
     async def _report(self) -> None:
         interval = max(self._query.report, 0.05)
         while not self._samples:
-            await asyncio.sleep(self._slot.beat.wait(min(interval, 1)))
+            await asyncio.sleep(self._slot.timer.wait(min(interval, 1)))
         with suppress(MomentapError):
-            async for report in self._service.reports.follow(self._slot.name, 0, interval, self._slot.beat):
+            async for report in self._service.reports.follow(self._slot.name, 0, interval, self._slot.timer):
                 if report:
                     self.notify("report", **report, clipped=self._layout.clipped)
 
@@ -188,13 +189,13 @@ class Stream:
     def _refuse(self, error: MomentapError) -> None:
         problem = wire.to_problem(error)
         self._metrics.errors.labels(problem["code"]).inc()
-        position = self._slot.timeline.filter.position
+        position = self._slot.state.filter.position
         self.notify("error", **problem | {"position": position, "message": self._answered})
         self._answered += 1
         self._halted = self._query.halt
 
     def _result(self, kind: str, fields: dict[str, Any]) -> bytes:
-        position = self._slot.timeline.filter.position
+        position = self._slot.state.filter.position
         return wire.encode({"type": "result", "request": kind, "position": position, **fields})
 
     # Samples
@@ -204,7 +205,7 @@ class Stream:
             raise ServiceError("skipped", 'not applied, because of an earlier error: send {"type": "continue"}')
         if len(d) > self._max_samples:
             limits.check_work(self._config, len(d), self._service.settings)
-        answer = self._slot.timeline.process(x, d, adapt, self.session)
+        answer = self._slot.state.process(x, d, adapt, self.session)
         self._samples += len(d)
         return answer
 
@@ -214,9 +215,9 @@ class Stream:
         return self._layout.pack_answer(y, e)
 
     def _read_json(self, fields: dict[str, Any]) -> tuple[Array | None, Array, bool]:
-        samples, timeline = schemas.Samples.parse(fields), self._slot.timeline
-        timeline.expect(samples.epoch)
-        timeline.expect_position(samples.position)
+        samples, state = schemas.Samples.parse(fields), self._slot.state
+        state.expect(samples.epoch)
+        state.expect_position(samples.position)
         return *requests.signals(samples, self._config), self._adapt if samples.adapt is None else samples.adapt
 
     def _filter_json(self, x: Array | None, d: Array, adapt: bool) -> bytes:
@@ -248,11 +249,11 @@ class Stream:
                 return {}
             case "retune":
                 await requests.retune(slot, fields, self._service.settings)
-                return {"config": slot.timeline.config}
+                return {"config": slot.state.config}
             case "reset":
                 epoch = schemas.Reset.parse(fields).new_epoch
                 await slot.change(lambda draft: draft.reset(epoch, self.session))
-                return {"epoch": slot.timeline.epoch}
+                return {"epoch": slot.state.epoch}
         raise InputError('"type" must be process, adapt, retune, reset, save, continue or ack')
 
 

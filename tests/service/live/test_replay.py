@@ -1,4 +1,4 @@
-"""A model of a resuming client against the timeline, with cuts, crashes and retunes in every order."""
+"""A model of a resuming client against the replay state, with cuts, crashes and retunes in every order."""
 
 import random
 from collections import deque
@@ -8,8 +8,8 @@ import pytest
 
 import momentap as mt
 from momentap.wire import ServiceError
-from momentap_service.meta import Meta
-from momentap_service.timeline import MAX_RETUNES, Timeline
+from momentap_service.live.replay import MAX_RETUNES, ReplayState
+from momentap_service.stores.meta import Meta
 from tests.service.talk import LMS, expected, signals
 
 SIZE = 10
@@ -19,7 +19,7 @@ class World:
     def __init__(self, seed):
         self.x, self.d = signals(3000, seed)
         self.random = random.Random(seed)
-        self.timeline = Timeline.begin(mt.Filter(**LMS))
+        self.state = ReplayState.begin(mt.Filter(**LMS))
         self.change(lambda draft: draft.open_session("s"))
         self.attached, self.in_flight = True, deque()
         self.answers, self.kept_from = {}, 0
@@ -30,15 +30,15 @@ class World:
         return SIZE * len(self.answers)
 
     def change(self, edit):
-        draft = self.timeline.draft()
+        draft = self.state.draft()
         result = edit(draft)
-        self.row, self.timeline = draft.checkpoint(True).row, draft
+        self.row, self.state = draft.checkpoint(True).row, draft
         return result
 
     def frame(self):
         if self.attached:
-            at = self.timeline.filter.position
-            y, e = self.timeline.process(self.x[at : at + SIZE], self.d[at : at + SIZE], True, "s")
+            at = self.state.filter.position
+            y, e = self.state.process(self.x[at : at + SIZE], self.d[at : at + SIZE], True, "s")
             self.in_flight.append((at, np.column_stack([y, e]).tobytes()))
 
     def deliver(self):
@@ -48,14 +48,14 @@ class World:
 
     def acknowledge(self):
         if self.attached:
-            self.timeline.acknowledge(self.received)
+            self.state.acknowledge(self.received)
 
-    def propose(self):
-        if self.attached and not self.timeline.offer:
-            self.timeline.propose()
+    def begin_checkpoint(self):
+        if self.attached and not self.state.pending:
+            self.state.begin_checkpoint()
 
     def checkpoint(self):
-        self.row, _, saved = self.timeline.checkpoint(self.attached, lean=self.random.random() < 0.7)
+        self.row, _, saved = self.state.checkpoint(self.attached, compact=self.random.random() < 0.7)
         self.kept_from = saved if self.attached else self.kept_from
 
     def retune(self):
@@ -69,15 +69,15 @@ class World:
 
     def crash(self):
         self.cut()
-        self.timeline = Timeline.load(Meta.decode(self.row.meta), self.row)
+        self.state = ReplayState.load(Meta.decode(self.row.meta), self.row)
         for _, changes in (self.retunes + self.unplaced)[-1:]:
-            assert self.timeline.filter.config.rule.step == self.timeline.config["rule"]["step"] == changes["step"]
+            assert self.state.filter.config.rule.step == self.state.config["rule"]["step"] == changes["step"]
 
     def resume(self):
         self.cut()
-        self.timeline.check_resume("s", self.received)
+        self.state.check_resume("s", self.received)
         self.change(lambda draft: draft.resume(self.received))
-        assert self.kept_from <= self.timeline.filter.position <= self.received
+        assert self.kept_from <= self.state.filter.position <= self.received
         self.retunes += [(max(position, self.received), changes) for position, changes in self.unplaced]
         self.attached, self.unplaced = True, []
 
@@ -85,7 +85,7 @@ class World:
 @pytest.mark.parametrize("seed", range(25))
 def test_the_output_is_that_of_an_unbroken_run(seed):
     world = World(seed)
-    odds = {"frame": 14, "deliver": 10, "acknowledge": 2, "propose": 2, "checkpoint": 2}
+    odds = {"frame": 14, "deliver": 10, "acknowledge": 2, "begin_checkpoint": 2, "checkpoint": 2}
     odds |= {"retune": 2, "cut": 0.3, "crash": 0.7, "resume": 1.5}
     for step in world.random.choices(list(odds), list(odds.values()), k=300):
         getattr(world, step)()
@@ -98,17 +98,17 @@ def test_the_output_is_that_of_an_unbroken_run(seed):
 
 def test_an_acknowledged_checkpoint_holds_one_snapshot():
     world = World(0)
-    for step in (world.frame, world.propose, world.frame, world.deliver, world.acknowledge):
+    for step in (world.frame, world.begin_checkpoint, world.frame, world.deliver, world.acknowledge):
         step()
-    row, _, saved = world.timeline.checkpoint(True, lean=True)
+    row, _, saved = world.state.checkpoint(True, compact=True)
     assert (row.base, saved, mt.Filter.restore(row.snapshot).position) == (b"", SIZE, SIZE)
 
 
 def test_the_journal_of_retunes_is_bounded():
-    timeline = World(0).timeline
+    state = World(0).state
     for _ in range(MAX_RETUNES):
-        timeline.retune({"step": 0.01}, attended=True)
+        state.retune({"step": 0.01}, attended=True)
     with pytest.raises(ServiceError, match="not acknowledged"):
-        timeline.retune({"step": 0.02}, attended=True)
-    timeline.retune({"step": 0.02}, attended=False)
-    assert (timeline.retunes, timeline.session) == ((), None)
+        state.retune({"step": 0.02}, attended=True)
+    state.retune({"step": 0.02}, attended=False)
+    assert (state.retunes, state.session) == ((), None)

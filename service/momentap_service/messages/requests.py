@@ -5,11 +5,12 @@ from typing import Any
 from momentap import wire
 from momentap.config import Config
 from momentap.errors import InputError
-from momentap_service import limits, long_json
-from momentap_service.schemas import Samples
+from momentap_service import limits
+from momentap_service.live.replay import Array
+from momentap_service.live.slot import Slot
+from momentap_service.messages import long_json
+from momentap_service.messages.schemas import Samples
 from momentap_service.settings import Limits
-from momentap_service.slot import Slot
-from momentap_service.timeline import Array
 
 MAX_SETTINGS_BYTES = 1 << 16
 """A configuration or a retune. Real ones take a few hundred bytes."""
@@ -46,10 +47,10 @@ def answer(y: Array, e: Array, output: wire.Output) -> dict[str, Any]:
 
 async def retune(slot: Slot, message: dict[str, Any], settings: Limits) -> int:
     """Retune durably, and return the position. The arguments come bare, or under "rule"."""
-    nested, rule = message.get("rule"), slot.timeline.config["rule"]["name"]
+    nested, rule = message.get("rule"), slot.state.config["rule"]["name"]
     changes = dict(nested if isinstance(nested, dict) and len(message) == 1 else message)
     if changes.pop("name", rule) != rule:
         raise InputError("a retune cannot change the rule: create another filter")
-    limits.check_config(slot.timeline.filter.config.retuned(changes), settings)
+    limits.check_config(slot.state.filter.config.retuned(changes), settings)
     attended = slot.writer is not None and slot.writer.session is not None
     return await slot.change(lambda draft: draft.retune(changes, attended))

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from momentap.filter import Filter
-from momentap_service.beats import Beat
-from momentap_service.registry import Registry
+from momentap_service.live.registry import Registry
+from momentap_service.live.stagger import StaggeredTimer
 
 MAX_CACHED = 4096
 SHARE = 0.05
@@ -37,7 +37,7 @@ class Reports:
         return (await asyncio.shield((await self._entry(name, output, max_age=0)).task))[0]
 
     async def follow(
-        self, name: str, output: int, interval: float, beat: Beat | None = None
+        self, name: str, output: int, interval: float, beat: StaggeredTimer | None = None
     ) -> AsyncIterator[dict[str, Any] | None]:
         """A report now, and then at each interval a new one, or None if the filter has not changed."""
         last, pause = None, 0.0

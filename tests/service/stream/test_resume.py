@@ -1,4 +1,4 @@
-"""Resumable mode over real sockets. test_timeline.py explores its orderings at random."""
+"""Resumable mode over real sockets. live/test_replay.py explores its orderings at random."""
 
 from tests.servers import wait_for
 from tests.service.talk import Talk, expected, frames, refusal, signals

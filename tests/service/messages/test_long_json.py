@@ -9,7 +9,7 @@ import pytest
 from benchmarks.fuzz import scramble
 from momentap import wire
 from momentap.errors import InputError
-from momentap_service import long_json
+from momentap_service.messages import long_json
 
 VALUES = np.random.default_rng(0).standard_normal(120)
 

@@ -1,0 +1,1 @@
+"""The ASGI application: access checks, routes and problem documents."""

@@ -1,0 +1,1 @@
+"""The contents of requests and answers, which HTTP calls and streams share."""
