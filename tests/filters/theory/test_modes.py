@@ -62,7 +62,7 @@ def test_sinusoids_and_merged_modes_predict_what_eigenvectors_do(inputs, complex
     r, s = rows.conj().T @ rows / samples, theory.gradient_covariance(x, optimum.noise, taps)
     exact = theory.Modes.from_matrices(r, s, optimum.noise_power, -optimum.weights)
     direct = theory.Modes.from_signals(x, optimum)
-    monkeypatch.setattr(theory.modes, "_DIRECT", 0)
+    monkeypatch.setattr("momentap.formulas.modes._DIRECT", 0)
     spectral = theory.Modes.from_signals(x, optimum)
     for modes, tolerance in (direct, 1e-6), (direct.merged(), 0.02), (spectral, 0.1):
         assert modes.misadjustment(1e-5, 0.9) == pytest.approx(exact.misadjustment(1e-5, 0.9), rel=tolerance)

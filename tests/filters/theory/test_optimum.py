@@ -11,7 +11,7 @@ from tests.filters.theory.oracles import coloured, regressors
 @pytest.mark.parametrize(("taps", "inputs"), [(1, 1), (1, 3), (2, 1), (24, 1), (12, 3)])
 def test_both_solvers_give_least_squares(taps, inputs, complex_valued, direct, monkeypatch):
     if not direct:
-        monkeypatch.setattr(theory.optimum, "_DIRECT", 0)
+        monkeypatch.setattr("momentap.formulas.optimum._DIRECT", 0)
     rng = np.random.default_rng(0)
     x = np.stack([coloured(rng, 0.8, 600, complex_valued) for _ in range(inputs)], axis=1).cumsum(axis=1)
     d = coloured(rng, 0.3, 600, complex_valued) + x[:, 0]
