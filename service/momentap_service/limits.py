@@ -3,11 +3,8 @@
 from momentap import wire
 from momentap.config import Config
 from momentap.wire import ServiceError
-from momentap_service.messages import long_json
 from momentap_service.settings import Limits
 
-JSON_BYTES_A_VALUE = 8
-"""Parsed, a value takes this much or more, however short its text."""
 WORKSPACE = 8
 """A message takes about this many times its size while it is read, filtered and answered."""
 
@@ -46,13 +43,3 @@ def check_work(config: Config, samples: int, limits: Limits) -> None:
             f"these {samples:,} take {samples * config.work:,} multiply-adds"
         )
         raise refusal("too_much_work", what, "max_work", limits)
-
-
-def check_json(text: bytes, limits: Limits) -> None:
-    """Short text such as `0,0,0` swells when parsed, so it is charged as the binary frame would be."""
-    if 2 * len(text) * JSON_BYTES_A_VALUE <= limits.max_message_bytes:
-        return
-    values = long_json.count(text, b",[{")
-    if values * JSON_BYTES_A_VALUE > limits.max_message_bytes:
-        what = f"about {values:,} JSON values count as {values * JSON_BYTES_A_VALUE:,} bytes"
-        raise refusal("too_large", what, "max_message_bytes", limits)

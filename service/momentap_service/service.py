@@ -1,4 +1,4 @@
-"""The parts of one running server, and the chores that keep them in order."""
+"""The parts of one running server, and its periodic tasks."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -8,19 +8,20 @@ from momentap.wire import ServiceError
 from momentap_service.live.registry import Registry
 from momentap_service.live.reports import Reports
 from momentap_service.metrics import Metrics
-from momentap_service.settings import Limits, Settings
+from momentap_service.settings import Settings
 from momentap_service.stores.base import Store
 from momentap_service.stores.storage import Storage
 from momentap_service.workers import log, spawn
 
 RENEW_SECONDS = 0.1
 """A renewal also collects other replicas' requests, so this is how long a hand-over takes."""
+MAINTENANCE_SECONDS = 0.5
+"""Between searches for idle filters, and between probes of a failed store."""
 
 
 class Service:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.settings = settings
-        self.limits = settings.model_dump(include=set(Limits.model_fields))
         self.metrics = Metrics()
         self.storage = Storage(store, self.metrics)
         self.registry = Registry(settings, self.storage)
@@ -38,27 +39,27 @@ class Service:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        chores = [
-            spawn(_repeat(self.registry.sweep, min(0.5, self.settings.idle_seconds))),
-            spawn(_repeat(self.storage.recover, 0.5)),
+        tasks = [
+            spawn(_repeat(self.registry.sweep, min(MAINTENANCE_SECONDS, self.settings.idle_seconds))),
+            spawn(_repeat(self.storage.recover, MAINTENANCE_SECONDS)),
         ]
         if self.registry.lease.store:
-            chores.append(spawn(_repeat(self.registry.lease.renew, RENEW_SECONDS)))
+            tasks.append(spawn(_repeat(self.registry.lease.renew, RENEW_SECONDS)))
         try:
             yield
         finally:
             self.saved_everything = await self.registry.close()
-            for chore in chores:
-                chore.cancel()
-            await asyncio.wait(chores)
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
             self.storage.close()
 
 
-async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> None:
+async def _repeat(task: Callable[[], Awaitable[None]], seconds: float) -> None:
     while True:
         try:
             with suppress(ServiceError):  # The storage has logged it, and the next round tries again.
-                await chore()
+                await task()
         except Exception:
-            log.exception("a chore failed")
+            log.exception("a periodic task failed")
         await asyncio.sleep(seconds)

@@ -43,6 +43,9 @@ class Limits(BaseModel):
     max_streams: PositiveInt = Field(1000, description="Open streams.")
     max_viewers: PositiveInt = Field(1000, description="Open event streams.")
 
+    def in_force(self) -> dict[str, int]:
+        return self.model_dump(include=set(Limits.model_fields))
+
 
 class Settings(BaseSettings, Limits):
     model_config = SettingsConfigDict(env_prefix="MOMENTAP_", env_ignore_empty=True, allow_inf_nan=False)

@@ -14,13 +14,13 @@ from momentap.errors import InputError, MomentapError
 from momentap.monitor import Details, Report
 from momentap.pipeline import validation
 from momentap.rules.base import Rule
-from momentap.wire import ServiceError
+from momentap.wire import ServiceError, events
 from momentap_client.remote.address import Address
 from momentap_client.remote.calls import Call, Samples
-from momentap_client.remote.failures import Patience
+from momentap_client.remote.failures import Backoff
 from momentap_client.remote.http import Http
 from momentap_client.remote.link import Link
-from momentap_client.remote.session import CONTINUE, SAVE, Request, Session, command
+from momentap_client.remote.session import CONTINUE, SAVE, Request, Session, text
 
 T = TypeVar("T")
 
@@ -148,7 +148,7 @@ class AsyncRemoteFilter:
         async with self._turn:
             self.config.retuned(plain)
             if self._open_link.session.is_writer:
-                await self._command(command("retune", rule=plain))
+                await self._command(text(events.Retune(rule=plain)))
             else:
                 await self._begin(await self._http.describe("PATCH", "", {"rule": plain}, epoch=self._session.epoch))
 
@@ -266,7 +266,7 @@ class AsyncRemoteFilter:
     async def _read(self, path: str, parse: Callable[[bytes], T], position: Callable[[T], int], **query: Any) -> T:
         """A writer must see its own samples, which a server that has just restarted, or another replica, may lack."""
         async with self._turn:
-            session, barrier, patience = self._open_link.session, CONTINUE, Patience(self._timeout)
+            session, barrier, backoff = self._open_link.session, CONTINUE, Backoff(self._timeout)
             while True:
                 if session.is_writer:
                     await self._command(barrier)
@@ -275,7 +275,7 @@ class AsyncRemoteFilter:
                     return answer
                 if barrier is SAVE:
                     detail = f"the service stays at position {position(answer)}, not {session.position}"
-                    await patience.pause(ServiceError("position_conflict", detail))
+                    await backoff.pause(ServiceError("position_conflict", detail))
                 barrier = SAVE
 
     async def _start_over(self, method: str, path: str, body: Any) -> None:

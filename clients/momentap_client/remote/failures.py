@@ -9,8 +9,8 @@ from momentap.errors import InputError, MomentapError
 from momentap.wire import ServiceError
 from momentap_client.remote.session import Interrupted, log
 
-FIRST_PAUSE, LONGEST_PAUSE = 0.02, 0.5
-_PASSING = (500, 502, 503, 504)
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.02, 0.5
+_TRANSIENT = (500, 502, 503, 504)
 """With no problem document, these come from a proxy, or from a server that is stopping."""
 
 
@@ -28,17 +28,17 @@ def refusal(server: str, status: int, body: bytes) -> Exception:
         problem = wire.decode(body)
         error = wire.from_problem(problem)
     except (InputError, KeyError):
-        return broken(server, f"it answered {status}") if status in _PASSING else foreign(server, status)
+        return broken(server, f"it answered {status}") if status in _TRANSIENT else foreign(server, status)
     if problem["code"] == "unauthorized":
         return ServiceError("unauthorized", f"the token for {server} is missing or wrong: set MOMENTAP_TOKEN")
     return Interrupted(error) if problem.get("retryable") else error
 
 
-class Patience:
+class Backoff:
     """The pauses between tries, which begin short and end when `seconds` have passed."""
 
     def __init__(self, seconds: float) -> None:
-        self._deadline, self._pause = time.monotonic() + seconds, FIRST_PAUSE
+        self._deadline, self._pause = time.monotonic() + seconds, FIRST_PAUSE_SECONDS
 
     async def pause(self, cause: MomentapError) -> None:
         if time.monotonic() >= self._deadline:
@@ -46,4 +46,4 @@ class Patience:
         log.info("trying again: %s", cause)
         # At random, so that the clients of a failed server do not all come back at once.
         await asyncio.sleep(self._pause * random.uniform(0.5, 1))
-        self._pause = min(2 * self._pause, LONGEST_PAUSE)
+        self._pause = min(2 * self._pause, LONGEST_PAUSE_SECONDS)

@@ -9,14 +9,14 @@ from momentap import wire
 from momentap.errors import InputError
 from momentap.wire import ServiceError
 from momentap_client.remote.address import Address
-from momentap_client.remote.failures import Patience, broken, foreign, refusal
+from momentap_client.remote.failures import Backoff, broken, foreign, refusal
 from momentap_client.remote.session import Interrupted
 
 
 class Http:
     def __init__(self, address: Address, timeout: float) -> None:
         self._address, self._timeout = address, timeout
-        self._has_met = False
+        self._has_connected = False
         self._client = httpx.AsyncClient(
             headers={name.encode(): value for name, value in address.headers.items()},
             verify=address.tls or False,  # Plain HTTP has no certificate, and loading the authorities is slow.
@@ -25,12 +25,12 @@ class Http:
 
     async def call(self, method: str, path: str = "", body: Any = None, **query: Any) -> bytes:
         """The body of the answer. `body` is bytes, or a value to send as JSON."""
-        patience = Patience(self._timeout)
+        backoff = Backoff(self._timeout)
         while True:
             try:
                 return await self._once(method, path, body, query)
             except Interrupted as interruption:
-                await patience.pause(interruption.cause)
+                await backoff.pause(interruption.cause)
 
     async def describe(self, method: str, path: str = "", body: Any = None, **query: Any) -> dict[str, Any]:
         """A call that is answered with the filter's description."""
@@ -57,13 +57,13 @@ class Http:
             )
         except httpx.TransportError as error:
             # A server that was never there is far more often a wrong URL than one about to start.
-            if isinstance(error, httpx.ConnectError) and not self._has_met:
+            if isinstance(error, httpx.ConnectError) and not self._has_connected:
                 how = ", with TLS and a certificate that this machine trusts" if self._address.tls else ""
                 detail = f"cannot connect to {server} ({error}): is `momentap serve` running there{how}?"
                 raise ServiceError("unreachable", detail) from None
-            self._has_met = True
+            self._has_connected = True
             raise broken(server, error) from None
-        self._has_met = True
+        self._has_connected = True
         if not response.is_success or response.headers.get("content-type", "").startswith("text/"):
             raise refusal(server, response.status_code, response.content)
         return response.content

@@ -9,7 +9,7 @@ from websockets.exceptions import InvalidStatus, WebSocketException
 from momentap.errors import MomentapError
 from momentap.wire import ServiceError
 from momentap_client.remote.address import Address
-from momentap_client.remote.failures import Patience, broken, refusal
+from momentap_client.remote.failures import Backoff, broken, refusal
 from momentap_client.remote.session import Interrupted, Request, Session
 
 SILENCE_SECONDS = 10
@@ -52,7 +52,7 @@ class Link:
             self._room.set()
 
     async def _run(self) -> None:
-        patience = Patience(self._timeout)
+        backoff = Backoff(self._timeout)
         error: MomentapError = ServiceError("closed", "the connection was closed before the answer came")
         try:
             while True:
@@ -60,9 +60,9 @@ class Link:
                     await self._converse()
                 except Interrupted as interruption:
                     if self.session.recovered:
-                        patience = Patience(self._timeout)
+                        backoff = Backoff(self._timeout)
                     self.session.disconnected()
-                    await patience.pause(interruption.cause)
+                    await backoff.pause(interruption.cause)
         except MomentapError as final:
             error = final
         finally:

@@ -14,7 +14,7 @@ from typing import Any, Protocol
 from momentap import wire
 from momentap.config import Config
 from momentap.errors import MomentapError
-from momentap.wire import ServiceError
+from momentap.wire import ServiceError, events
 
 log = logging.getLogger("momentap.client")
 
@@ -59,11 +59,11 @@ class Interrupted(Exception):
         self.cause = cause
 
 
-def command(kind: str, **fields: Any) -> str:
-    return wire.encode({"type": kind, **fields}).decode()
+def text(command: events.Command) -> str:
+    return events.write(command).decode()
 
 
-SAVE, CONTINUE = command("save"), command("continue")
+SAVE, CONTINUE = text(events.Save()), text(events.Continue())
 _SKIPPED = Request("")
 
 
@@ -81,7 +81,7 @@ class Session:
         self.frame_samples = 0
         """The most that one frame should hold; known once the server has said hello."""
         self.recovered = False
-        """This connection has got further than replaying."""
+        """This connection has finished its replay, or has answered a caller."""
         self._name, self._buffer_bytes, self._force = secrets.token_hex(16), buffer_bytes, force
         self._waiting: deque[Request] = deque()
         self._sent: deque[Request] = deque()
@@ -138,7 +138,7 @@ class Session:
                     yield self._acknowledgement()
                 if request.samples and request.adapt != self._adapt:
                     self._adapt = request.adapt
-                    yield self._send(Request(command("adapt", on=request.adapt)))
+                    yield self._send(Request(text(events.Adapt(on=request.adapt))))
                 yield self._send(self._waiting.popleft())
 
     def _send(self, request: Request) -> bytes | str:
@@ -148,7 +148,7 @@ class Session:
 
     def _acknowledgement(self) -> str:
         self._asked_to_confirm = False
-        return command("ack", position=self.position)
+        return text(events.Ack(position=self.position))
 
     def _window_is_full(self) -> bool:
         return len(self._sent) >= WINDOW_MESSAGES or self._sent_samples >= WINDOW_FRAMES * self.frame_samples
@@ -163,32 +163,32 @@ class Session:
         if isinstance(message, bytes):
             self._answered(message)
         else:
-            self._event(wire.decode(message))
+            self._event(events.read_event(wire.decode(message)))
         self.recovered |= self.idle
 
-    def _event(self, event: dict[str, Any]) -> None:
-        match event["type"]:
-            case "hello":
+    def _event(self, event: events.Event | None) -> None:
+        match event:
+            case events.Hello():
                 self._greet(event)
-            case "result":
-                if event["request"] == "save":
-                    self._forget_before(event["position"])
-                elif event["request"] == "retune":
-                    self.config = Config.parse(event["config"])
+            case events.Result():
+                if event.request == events.TYPES[events.Save]:
+                    self._forget_before(event.position)
+                elif event.config:
+                    self.config = Config.parse(event.config)
                 self._answered(event)
-            case "error":
+            case events.Error():
                 self._refused(event)
-            case "saved":
-                self._forget_before(event["position"])
-            case "confirm":
+            case events.Saved():
+                self._forget_before(event.position)
+            case events.Confirm():
                 self._asked_to_confirm = True
-            case "warning":
-                log.warning("the service is not saving: %s", event["detail"])
-            case "retuned":
-                self.config = Config.parse(event["config"])
+            case events.StoreWarning():
+                log.warning("the service is not saving: %s", event.detail)
+            case events.Retuned():
+                self.config = Config.parse(event.config)
 
-    def _greet(self, hello: dict[str, Any]) -> None:
-        start = hello["position"]
+    def _greet(self, hello: events.Hello) -> None:
+        start = hello.position
         if not self.is_writer:
             self.position = start
         replay = [frame for frame in self._journal if frame.start >= start]
@@ -196,9 +196,9 @@ class Session:
             detail = f"the server is at position {start}, from which this client cannot reach {self.position}"
             raise ServiceError("position_conflict", f"{detail}: its store has lost data", position=start)
         self._waiting.extendleft(reversed(replay))
-        self.config = Config.parse(hello["config"])
+        self.config = Config.parse(hello.config)
         fitting = min(FRAME_BYTES // self.layout.sample_bytes, FRAME_WORK // self.config.work)
-        self.frame_samples = max(1, min(fitting, hello["limits"]["samples"]))
+        self.frame_samples = max(1, min(fitting, hello.limits["samples"]))
         self._greeted = self._adapt = True
 
     def _answered(self, answer: Any) -> None:
@@ -213,18 +213,18 @@ class Session:
                 self._journal_bytes += len(request.message) + FRAME_OVERHEAD
             caller.answered(answer)
 
-    def _refused(self, problem: dict[str, Any]) -> None:
-        error = wire.from_problem(problem)
-        if problem.get("fatal"):
+    def _refused(self, problem: events.Error) -> None:
+        error = wire.from_problem(events.to_fields(problem))
+        if problem.fatal:
             # Only a refused reconnect is final: the server knows best whether this session can go on.
-            raise Interrupted(error) if self._greeted or problem["retryable"] else error
+            raise Interrupted(error) if self._greeted or problem.retryable else error
         if self._sent[0] is _SKIPPED:
             self._sent.popleft()
             return
-        if problem["retryable"] or not (caller := self._sent[0].caller):
+        if problem.retryable or not (caller := self._sent[0].caller):
             raise Interrupted(error)
-        # The server skips what is already on its way. That goes again, so later calls meet the filter as
-        # they would have met a local one.
+        # The server skips what is already on its way. That is sent again, so later calls find the filter
+        # in the state in which they would have found a local one.
         self._sent.popleft()
         self._waiting.extendleft(request for request in reversed(self._sent) if request.caller)
         self._sent, self._sent_samples, self._halted = deque([_SKIPPED] * len(self._sent)), 0, True

@@ -5,11 +5,19 @@ docs/protocol.md describes the same protocol for other languages.
 
 from momentap.wire.arrays import from_json, to_json
 from momentap.wire.frames import Format, Layout, Output
-from momentap.wire.messages import SUBPROTOCOL, TOKEN_SUBPROTOCOL, decode, encode
-from momentap.wire.names import NAME_PATTERN, check_name
+from momentap.wire.messages import (
+    CLOSE_CODE_BASE,
+    NAME_PATTERN,
+    SUBPROTOCOL,
+    TOKEN_SUBPROTOCOL,
+    check_name,
+    decode,
+    encode,
+)
 from momentap.wire.problems import CODES, ServiceError, from_problem, to_problem
 
 __all__ = [
+    "CLOSE_CODE_BASE",
     "CODES",
     "NAME_PATTERN",
     "SUBPROTOCOL",

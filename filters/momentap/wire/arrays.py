@@ -1,11 +1,19 @@
 """Arrays in JSON: nested lists of numbers, or `{"re": ..., "im": ...}` for complex ones."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import WithJsonSchema
 
 from momentap.errors import InputError
+
+_NUMBERS: Any = {"type": "number"}
+for _ in range(3):
+    _NUMBERS = {"anyOf": [{"type": "number"}, {"type": "array", "items": _NUMBERS}]}
+_COMPLEX = {"type": "object", "properties": {"re": _NUMBERS, "im": _NUMBERS}, "required": ["re", "im"]}
+JsonArray = Annotated[Any, WithJsonSchema({"anyOf": [*_NUMBERS["anyOf"], _COMPLEX]})]
+"""An array as a model's field. `from_json` checks it, far faster than the model could."""
 
 
 def to_json(array: NDArray[Any]) -> Any:

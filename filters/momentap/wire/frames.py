@@ -1,16 +1,12 @@
 """Binary frames: bare little-endian samples, `x…, d…` one way and `y…, e…` the other."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from momentap.config import Config
 from momentap.errors import InputError
-
-if TYPE_CHECKING:
-    from momentap.config import Config
 
 Format = Literal["f32", "f64", "s16"]
 Output = Literal["ye", "e"]
@@ -19,6 +15,8 @@ Array = NDArray[Any]
 _REAL = {"f32": "<f4", "f64": "<f8", "s16": "<i2"}
 _COMPLEX = {"f32": "<c8", "f64": "<c16"}
 _FULL_SCALE = 32768
+_COPY_SAMPLES = 4096
+"""A longer answer is sent as a view, because copying it would hold the GIL."""
 
 
 class Layout:
@@ -51,12 +49,11 @@ class Layout:
         return self._unpack(frame, self.x_channels)
 
     def pack_answer(self, y: Array, e: Array) -> bytes | memoryview:
-        """A long answer is a view, because copying it would hold the GIL."""
         try:
             table = self._pack(y, self.outputs, e) if self.output == "ye" else self._pack(None, 0, e)
         except FloatingPointError:
             return self.pack_answer(self._saturated(y), self._saturated(e))
-        return table.tobytes() if len(e) < 4096 else table.view(np.uint8).reshape(-1).data
+        return table.tobytes() if len(e) < _COPY_SAMPLES else table.view(np.uint8).reshape(-1).data
 
     def unpack_answer(self, frame: bytes) -> tuple[Array | None, Array]:
         """(y, e) as views of the frame; y is None with output="e"."""

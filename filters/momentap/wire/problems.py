@@ -61,14 +61,8 @@ def to_problem(error: MomentapError) -> dict[str, Any]:
     else:
         code = "invalid_input"
     status, retryable = CODES[code]
-    title = HTTPStatus(status).phrase
-    return {
-        "title": title,
-        "status": status,
-        "code": code,
-        "detail": str(error),
-        "retryable": retryable,
-    } | facts
+    standard = {"title": HTTPStatus(status).phrase, "status": status, "code": code, "detail": str(error)}
+    return standard | {"retryable": retryable} | facts
 
 
 def from_problem(problem: dict[str, Any]) -> MomentapError:

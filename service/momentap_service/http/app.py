@@ -12,6 +12,7 @@ from starlette.middleware.cors import CORSMiddleware
 from momentap.config import Config
 from momentap.presets import PRESETS
 from momentap.rules import RULES
+from momentap.wire.events import Samples
 from momentap_service import dashboard
 from momentap_service.http import problems
 from momentap_service.http.access import AccessControl
@@ -50,11 +51,7 @@ def create_app(service: Service, routers: Sequence[APIRouter] = ()) -> FastAPI:
     if origins := [origin.rstrip("/") for origin in service.settings.allowed_origins]:
         exposed = ["Momentap-Position", "Momentap-Epoch", "Momentap-Clipped"]
         app.add_middleware(
-            CORSMiddleware,
-            allow_origins=origins,
-            allow_methods=["*"],
-            allow_headers=["*"],
-            expose_headers=exposed,
+            CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"], expose_headers=exposed
         )
     app.add_middleware(CountRequests, metrics=service.metrics)
 
@@ -65,7 +62,7 @@ def create_app(service: Service, routers: Sequence[APIRouter] = ()) -> FastAPI:
 
 def _complete(openapi: dict[str, Any], service: Service) -> dict[str, Any]:
     """Add the schemas of the bodies that the routes read themselves."""
-    models = (schemas.Samples, schemas.NewWeights, schemas.TrueWeights, schemas.Problem, Config)
+    models = (Samples, schemas.NewWeights, schemas.TrueWeights, schemas.Problem, Config)
     _, found = models_json_schema([(m, "validation") for m in models], ref_template="#/components/schemas/{model}")
     components = openapi["components"]
     known = components["schemas"] = found["$defs"] | components["schemas"]

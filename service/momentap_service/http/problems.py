@@ -1,7 +1,5 @@
 """Every way that an HTTP call can fail, as a problem document."""
 
-import logging
-
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
@@ -11,8 +9,7 @@ from starlette.responses import Response
 from momentap import wire
 from momentap.errors import InputError, MomentapError
 from momentap.wire import ServiceError
-
-log = logging.getLogger("momentap")
+from momentap_service.workers import log
 
 
 def problem_response(connection: HTTPConnection, error: Exception) -> Response:

@@ -5,7 +5,6 @@ replica that was paused or cut off from answering out of stale memory.
 """
 
 import asyncio
-import logging
 import math
 import time
 from collections.abc import Callable, Mapping
@@ -13,8 +12,7 @@ from collections.abc import Callable, Mapping
 from momentap_service.live.slot import Slot
 from momentap_service.stores.base import SharedStore, Wanted
 from momentap_service.stores.storage import Storage
-
-log = logging.getLogger("momentap")
+from momentap_service.workers import log
 
 
 class Lease:

@@ -1,7 +1,6 @@
 """The filters in memory: loading them on use, handing them to other replicas, and letting idle ones go."""
 
 import asyncio
-import logging
 import time
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable
@@ -22,18 +21,21 @@ from momentap_service.settings import Settings
 from momentap_service.stores.base import Grant, Row, Wanted
 from momentap_service.stores.meta import Meta, damaged
 from momentap_service.stores.storage import Storage
-from momentap_service.workers import run, spawn
+from momentap_service.workers import log, run, spawn
 
 T = TypeVar("T")
-log = logging.getLogger("momentap")
 
-# A claim on a filter is one of these, or the session that is resuming. It says which writer must make way.
+# A claim on a filter is one of these, or the session that is resuming. It says which writer may be evicted.
 NO_WRITER, ANY_WRITER = "", "*"
 
 MAX_IDLE = 256
 """Idle filters kept in memory. Loading one again takes about a millisecond."""
 STREAMING_SECONDS = 3
 """How long after its last checkpoint a stream on another replica is shown as attached."""
+ACQUIRE_POLL_SECONDS, ACQUIRE_MARGIN_SECONDS = 0.05, 0.5
+"""How often a filter's owner is asked for it, and for how long past the length of a lease."""
+LIGHT_ROW_BYTES = 1 << 18
+"""A stored row below this size is checked faster than a thread could take the job."""
 
 
 class Registry:
@@ -52,7 +54,7 @@ class Registry:
         """The slot of a name, stored or not, with its lock held."""
         known = self.slots.get(name)
         if known and known.writer and claim not in (ANY_WRITER, known.writer.session):
-            await known.writer.leaving()
+            await known.writer.wait_closed()
         async with self._lock(name) as lock:
             await self.lease.confirm()
             slot = self.slots.get(name)
@@ -65,7 +67,7 @@ class Registry:
                 self.slots.move_to_end(name)
                 self._charge(slot)
                 if slot.current is None:
-                    await self._let_go(slot)
+                    await self._release(slot)
 
     async def install(self, slot: Slot, config: Config, build: Callable[[], ReplayState]) -> None:
         """Put a new filter in a slot, if there is room for it."""
@@ -94,7 +96,7 @@ class Registry:
     async def page(self, after: str, limit: int) -> dict[str, Any]:
         store = self.storage.store
         rows, total = await self.storage.call(lambda: (store.page(after, limit + 1), store.count()))
-        filters, spoiled = [], []
+        filters, unreadable = [], []
         for name, stored in rows[:limit]:
             slot = self.slots.get(name)
             if slot and slot.current and not slot.lost:
@@ -104,9 +106,9 @@ class Registry:
                 meta = Meta.decode(stored)
                 filters.append(meta.describe(name, self._streaming_elsewhere(meta)))
             except ServiceError:
-                spoiled.append(name)
+                unreadable.append(name)
         following = rows[limit - 1][0] if len(rows) > limit else None
-        return {"filters": filters, "damaged": spoiled, "next": following, "total": total}
+        return {"filters": filters, "damaged": unreadable, "next": following, "total": total}
 
     async def inspect(self, name: str, look: Callable[[Filter], T], quick: bool = False) -> T:
         """Apply `look` to a copy of the filter, in a thread, while its stream goes on.
@@ -162,14 +164,14 @@ class Registry:
         return slot
 
     async def _acquire(self, name: str, claim: str) -> Grant:
-        """Ask until the owner hands over or its lease runs out. An owner that outlasts this has said no."""
-        patience = time.monotonic() + self.settings.lease_seconds + 0.5
+        """Ask until the owner hands over or its lease runs out. An owner that keeps renewing has refused."""
+        deadline = time.monotonic() + self.settings.lease_seconds + ACQUIRE_MARGIN_SECONDS
         while not (grant := await self.storage.call(self.storage.store.acquire, name, claim)):
-            if time.monotonic() > patience:
+            if time.monotonic() > deadline:
                 if claim == NO_WRITER:
                     raise ServiceError("writer_attached", f"a stream on another replica is writing to {name!r}")
                 raise ServiceError("moved", f"another replica still holds {name!r}: try again")
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(ACQUIRE_POLL_SECONDS)
         return grant
 
     @asynccontextmanager
@@ -230,7 +232,7 @@ class Registry:
     async def _evict(self, slot: Slot) -> None:
         async with slot.lock:
             if self.slots.get(slot.name) is slot and not (slot.writer or slot.unsaved):
-                await self._let_go(slot)
+                await self._release(slot)
 
     async def _hand_over(self, wanted: Wanted) -> None:
         with suppress(ServiceError):  # The other replica keeps asking.
@@ -244,7 +246,7 @@ class Registry:
                     self._forget(wanted.name)
                 await self.lease.release(wanted.name, wanted.heir)
 
-    async def _let_go(self, slot: Slot) -> None:
+    async def _release(self, slot: Slot) -> None:
         self._forget(slot.name)
         with suppress(ServiceError):  # If the store is not told now, it is when another replica asks.
             await self.lease.release(slot.name)
@@ -268,6 +270,6 @@ async def _open(row: Row) -> tuple[Meta, Config]:
         return snapshot.peek(row.snapshot).config
 
     try:
-        return Meta.decode(row.meta), await run(peek, light=row.size < 1 << 18)
+        return Meta.decode(row.meta), await run(peek, light=row.size < LIGHT_ROW_BYTES)
     except InputError as error:
         raise damaged(error) from None

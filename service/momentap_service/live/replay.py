@@ -1,9 +1,9 @@
-"""A filter, and the way back to an earlier position for a client that lost its answers. No I/O.
+"""A filter with its replay state: everything that decides how a client that lost its answers resumes. No I/O.
 
-The way back is `base`, an earlier snapshot, and it serves whichever client wrote last:
+`base` is an earlier snapshot to rewind to. It belongs to whichever client wrote last:
 
 - a resumable stream (`session`): the base is the newest state that the client has acknowledged, and `retunes`
-  lists those made since, so that a replay meets each at its own position;
+  lists those made since, so that a replay applies each at its own position;
 - an HTTP call with a position (`last_call`): the base is the state before it, which answers a repeat.
 
 Answers themselves are never stored, because they would be a recording.
@@ -16,17 +16,17 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from momentap.errors import InputError
 from momentap.filter import Filter
 from momentap.pipeline import validation
 from momentap.wire import ServiceError
+from momentap.wire.frames import Array
 from momentap_service.stores.base import Row
 from momentap_service.stores.meta import Meta, Retune
 
-Array = NDArray[Any]
 MAX_RETUNES = 1000
+"""Unacknowledged retunes that a session may keep. Each is stored with every checkpoint."""
 
 
 class PendingCheckpoint(NamedTuple):
@@ -61,7 +61,7 @@ class ReplayState:
     session: str | None = None
     retunes: tuple[Retune, ...] = ()
     applied: int = 0
-    """How many of `retunes` the filter has met."""
+    """How many of `retunes` have been applied to the filter."""
     acknowledged: int = -1
     pending: PendingCheckpoint | None = None
 
@@ -98,7 +98,7 @@ class ReplayState:
         return filter
 
     def view(self) -> Filter:
-        """The same, to look at and not to keep: it is a copy only during a replay."""
+        """As `settled`, for reading only: it makes no copy except during a replay."""
         return self.settled() if self.applied < len(self.retunes) else self.filter
 
     def expect(self, epoch: str | None) -> None:
@@ -111,7 +111,7 @@ class ReplayState:
             raise ServiceError("position_conflict", detail, position=here)
 
     def eviction(self, epoch: str) -> ServiceError:
-        """Why a writer that attached in `epoch` has to go."""
+        """The error that closes a writer which attached in `epoch`."""
         if epoch != self.epoch:
             return ServiceError("epoch_changed", "the filter has been reset or replaced", epoch=self.epoch)
         return ServiceError("superseded", "another writer has taken the filter")
@@ -168,13 +168,13 @@ class ReplayState:
 
     # Changes, each made on a draft
 
-    def retune(self, changes: dict[str, Any], attended: bool) -> int:
+    def retune(self, changes: dict[str, Any], attached: bool) -> int:
         """Retune at the first position for which no answer has been given, and return that position.
 
-        `attended` says that the session's client is attached.
+        `attached` says that the session's client is attached.
         """
         if len(self.retunes) >= MAX_RETUNES:
-            if attended:
+            if attached:
                 raise ServiceError("unacknowledged", f"the writer has not acknowledged {MAX_RETUNES} retunes")
             self._drop_base()
         position = max(self.filter.position, self.acknowledged, *(r.position for r in self.retunes[-1:]))
@@ -183,7 +183,7 @@ class ReplayState:
         filter.retune(**changes)
         self.config = filter.config.model_dump(mode="json")
         if self.session:
-            self.retunes += (Retune(position, changes, floating=not attended),)
+            self.retunes += (Retune(position, changes, floating=not attached),)
             self.applied += is_due
         return position
 
@@ -197,19 +197,22 @@ class ReplayState:
         self.filter.reset()
         self.epoch = _name_epoch(epoch)
         if session:
-            self.open_session(session)
+            self._open_session(session)
 
     def assign(self, weights: Array, epoch: str | None) -> None:
         self._drop_base()
         self.filter.weights = weights
         self.epoch = _name_epoch(epoch)
 
-    def open_session(self, session: str) -> None:
+    def _open_session(self, session: str) -> None:
         self._drop_base()
         self.session, self.acknowledged = session, self.filter.position
         self.base, self.base_position = self.filter.snapshot(), self.filter.position
 
-    def check_resume(self, session: str, received: int) -> None:
+    def resume_position(self, session: str, received: int | None) -> int | None:
+        """Up to where a connecting client holds the answers, or None for a new session. Raises if it cannot resume."""
+        if received is None:  # For a known session, this is a repeat of its first connection.
+            return self.base_position if session == self.session else None
         if session != self.session:
             raise ServiceError("superseded", "another writer has used the filter since this session")
         if received < self.base_position:
@@ -218,9 +221,13 @@ class ReplayState:
                 f"the session has acknowledged position {self.base_position}, and cannot resume at {received}",
                 position=self.base_position,
             )
+        return received
 
-    def resume(self, received: int) -> None:
-        """Go back to the base, for a client that holds the answers up to `received`."""
+    def attach(self, session: str, received: int | None) -> None:
+        """Open a new session, or rewind to the base for a client that holds the answers up to `received`."""
+        if received is None:
+            self._open_session(session)
+            return
         true_weights = self.filter.true_weights
         self.filter = Filter.restore(self.base)
         if not np.array_equal(true_weights, self.filter.true_weights):  # type: ignore[arg-type]
@@ -242,12 +249,22 @@ class ReplayState:
             raise InputError(f"position {position} cannot be acknowledged: it has not been answered")
         self.acknowledged = max(self.acknowledged, position)
 
+    @property
+    def needs_replay(self) -> bool:
+        """Whether the session's client still has to keep frames."""
+        return self.base_position < self.filter.position
+
+    @property
+    def needs_acknowledgement(self) -> bool:
+        """Whether an ack would let the next checkpoint hold one snapshot, and not two."""
+        return self.needs_replay and self.acknowledged < (self.pending or self.filter).position
+
     def begin_checkpoint(self) -> PendingCheckpoint:
         self.pending = PendingCheckpoint(self.filter.position, self.filter.snapshot(), self.version, self.applied)
         return self.pending
 
     def checkpoint(self, streaming: bool, compact: bool = False) -> Checkpoint:
-        """What to store. A `compact` checkpoint may stop at an acknowledged pending, and so hold one snapshot."""
+        """What to store. A `compact` checkpoint may stop at an acknowledged pending one, and so hold one snapshot."""
         if self.session and self.acknowledged >= self.filter.position:
             self.begin_checkpoint()
             compact = True
@@ -280,8 +297,8 @@ class ReplayState:
         )
 
 
-def _name_epoch(wish: str | None) -> str:
-    return wish or secrets.token_hex(8)
+def _name_epoch(name: str | None) -> str:
+    return name or secrets.token_hex(8)
 
 
 def _digest(x: Array | None, d: Array, adapt: bool, position: int) -> str:

@@ -4,28 +4,33 @@ import asyncio
 import time
 from collections import OrderedDict
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from momentap.filter import Filter
 from momentap_service.live.registry import Registry
 from momentap_service.live.stagger import StaggeredTimer
 
 MAX_CACHED = 4096
-SHARE = 0.05
+MIN_INTERVAL_SECONDS = 0.05
+CORE_SHARE = 0.05
 """The most of one core that following one filter's reports may take."""
 QUICK_SECONDS = 0.002
+"""A report that costs less is computed on the event loop."""
 
 
-@dataclass
-class _Entry:
+class _Computed(NamedTuple):
+    report: dict[str, Any]
+    cpu_seconds: float
+
+
+class _Entry(NamedTuple):
     state: tuple[str, int]
     started: float
-    task: asyncio.Task[tuple[dict[str, Any], float]]
+    task: asyncio.Task[_Computed]
 
     def was_quick(self) -> bool:
         task = self.task
-        return task.done() and not (task.cancelled() or task.exception()) and task.result()[1] < QUICK_SECONDS
+        return task.done() and not (task.cancelled() or task.exception()) and task.result().cpu_seconds < QUICK_SECONDS
 
 
 class Reports:
@@ -34,10 +39,10 @@ class Reports:
         self._cache: OrderedDict[tuple[str, int], _Entry] = OrderedDict()
 
     async def current(self, name: str, output: int) -> dict[str, Any]:
-        return (await asyncio.shield((await self._entry(name, output, max_age=0)).task))[0]
+        return (await asyncio.shield((await self._entry(name, output, max_age=0)).task)).report
 
     async def follow(
-        self, name: str, output: int, interval: float, beat: StaggeredTimer | None = None
+        self, name: str, output: int, interval: float, timer: StaggeredTimer | None = None
     ) -> AsyncIterator[dict[str, Any] | None]:
         """A report now, and then at each interval a new one, or None if the filter has not changed."""
         last, pause = None, 0.0
@@ -45,8 +50,8 @@ class Reports:
             entry = await self._entry(name, output, max_age=pause / 2)
             report, cost = await asyncio.shield(entry.task)
             yield report if entry.state != last else None
-            last, pause = entry.state, max(interval, cost / SHARE)
-            await asyncio.sleep(beat.wait(pause) if beat else pause)
+            last, pause = entry.state, max(interval, cost / CORE_SHARE)
+            await asyncio.sleep(timer.wait(pause) if timer else pause)
 
     async def _entry(self, name: str, output: int, max_age: float) -> _Entry:
         meta, _ = await self._registry.meta(name)
@@ -55,9 +60,9 @@ class Reports:
         if entry and (entry.state == state or (entry.state[0] == meta.epoch and now - entry.started < max_age)):
             return entry
 
-        def compute(filter: Filter) -> tuple[dict[str, Any], float]:
+        def compute(filter: Filter) -> _Computed:
             started = time.thread_time()
-            return filter.report(output).model_dump(mode="json"), time.thread_time() - started
+            return _Computed(filter.report(output).model_dump(mode="json"), time.thread_time() - started)
 
         def forget_a_failure(task: asyncio.Task[Any]) -> None:
             if task.cancelled() or task.exception():

@@ -1,26 +1,25 @@
 """One filter in memory: its lock, its writer, and how its changes become durable."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from momentap.filter import Filter
-from momentap.wire import ServiceError, to_problem
+from momentap.wire import ServiceError, events, to_problem
 from momentap_service.live.replay import Checkpoint, ReplayState
 from momentap_service.live.stagger import StaggeredTimer
 from momentap_service.stores.base import Row, Write
 from momentap_service.stores.storage import Storage
-from momentap_service.workers import run, spawn
+from momentap_service.workers import log, run, spawn
 
 T = TypeVar("T")
-log = logging.getLogger("momentap")
 
 CHECKPOINT_SECONDS = 0.8
 """From a frame to its checkpoint. The rest of the second is for the acknowledgement and the write."""
 CONFIRM_SECONDS = 0.1
+"""How long a checkpoint waits for the writer's acknowledgement."""
 LIGHT_BYTES = 2 << 20
 """A filter up to this size is copied or checkpointed faster than a thread could take the job."""
 
@@ -28,7 +27,7 @@ LIGHT_BYTES = 2 << 20
 class Writer(Protocol):
     session: str | None
 
-    def notify(self, kind: str, **fields: Any) -> None:
+    def notify(self, event: events.Event) -> None:
         """Send an event that answers nothing."""
 
     def saved(self, position: int, epoch: str) -> None: ...
@@ -36,8 +35,8 @@ class Writer(Protocol):
     def dismiss(self, error: ServiceError) -> None:
         """Take no further message, and close with this error."""
 
-    async def leaving(self) -> None:
-        """Wait a moment, in case the writer is on its way out."""
+    async def wait_closed(self) -> None:
+        """Wait a moment, in case the writer is closing."""
 
 
 def missing(name: str) -> ServiceError:
@@ -86,6 +85,21 @@ class Slot:
 
     # The writer
 
+    @property
+    def resumable(self) -> bool:
+        return bool(self.writer and self.writer.session)
+
+    async def take_over(self, session: str | None, received: int | None, force: bool) -> None:
+        """Prepare for a new writer: open or resume its session durably, and then close the old writer."""
+        state, is_own = self.state, bool(session and self.writer and self.writer.session == session)
+        received = state.resume_position(session, received) if session else None
+        self.check_no_writer(force or is_own)
+        if session:
+            await self.change(lambda draft: draft.attach(session, received))
+        self.dismiss(
+            ServiceError("moved", "this session has connected again") if is_own else state.eviction(state.epoch)
+        )
+
     def check_no_writer(self, force: bool) -> None:
         if self.writer and not force:
             raise ServiceError("writer_attached", f"a stream is writing to {self.name!r}: close it, or add force=true")
@@ -117,7 +131,7 @@ class Slot:
         return await self.replace(build)
 
     async def advance(self, process: Callable[[ReplayState], T], light: bool) -> T:
-        """As `change`, for samples. The draft shares the filter, since a snapshot is a cheaper way back than a copy."""
+        """As `change`, for samples. The draft shares the filter, and a snapshot undoes a failure."""
         state, position, before = self.state, self.state.filter.position, b""
 
         def build() -> tuple[ReplayState, T]:
@@ -144,11 +158,11 @@ class Slot:
         return result
 
     def announce(self) -> None:
-        """Tell the writer what is durable, and see to the rest."""
+        """Tell the writer what is durable, and schedule a checkpoint for anything that is not."""
         if self.writer:
             self.writer.saved(self._saved_position, self.state.epoch)
-        if self.unsaved or (self._behind(self.state) and not self.state.pending):
-            self.touch()
+        if self.unsaved or (self.resumable and self.state.needs_replay and not self.state.pending):
+            self.schedule_checkpoint()
 
     async def delete(self) -> None:
         if self.is_empty:
@@ -166,24 +180,21 @@ class Slot:
 
     # Checkpoints, which no frame waits for
 
-    def touch(self, now: bool = False) -> None:
-        """Have a checkpoint taken soon."""
+    def schedule_checkpoint(self, now: bool = False) -> None:
         if self._timer is None and not self.lost:
             delay = 0 if now else self.timer.wait(CHECKPOINT_SECONDS)
             self._timer = asyncio.get_running_loop().call_later(delay, lambda: spawn(self._checkpoint()))
 
-    def acknowledge(self, position: int) -> None:
-        state = self.state
-        state.acknowledge(position)
-        if state.pending and state.pending.position <= position:
-            self._confirmed.set() if self._confirmed else self.touch(now=True)
+    def acknowledged(self, position: int) -> None:
+        if self.resumable and self.state.pending and self.state.pending.position <= position:
+            self._confirmed.set() if self._confirmed else self.schedule_checkpoint(now=True)
 
     async def _checkpoint(self) -> None:
         self._timer = None
         await self._ask_for_acknowledgement()
         async with self.lock:
             state, streaming = self.current, self.writer is not None
-            if self.lost or state is None or not (self.unsaved or self._behind(state)):
+            if self.lost or state is None or not (self.unsaved or (self.resumable and state.needs_replay)):
                 return
             checkpoint = await run(lambda: state.checkpoint(streaming, compact=streaming), self.light)
             written = self._write(checkpoint.row, urgent=False)
@@ -191,32 +202,26 @@ class Slot:
             await self._outcome(written)
         except ServiceError as error:
             if self.writer and not self._failing:
-                self.writer.notify("warning", **to_problem(error))
+                self.writer.notify(events.StoreWarning(**to_problem(error)))
             self._failing = True
         else:
             self._stored(state, checkpoint)
 
     async def _ask_for_acknowledgement(self) -> None:
         """A resumable writer that acknowledges in time halves the checkpoint: it needs no second snapshot."""
-        if not (self.writer and self.writer.session):
+        if not self.resumable:
             return
         async with self.lock:
             state, writer = self.current, self.writer
-            if not (state and writer and self._behind(state)):
-                return
-            if state.acknowledged >= (state.pending or state.filter).position:
+            if not (state and writer and writer.session and state.needs_acknowledgement):
                 return
             pending = state.pending or await run(state.begin_checkpoint, self.light)
-            writer.notify("confirm", position=pending.position)
+            writer.notify(events.Confirm(position=pending.position))
             self._confirmed = confirmed = asyncio.Event()
         with suppress(TimeoutError):
             async with asyncio.timeout(CONFIRM_SECONDS):
                 await confirmed.wait()
         self._confirmed = None
-
-    def _behind(self, state: ReplayState) -> bool:
-        """Whether a resumable writer still has to keep frames."""
-        return bool(self.writer and self.writer.session) and state.base_position < state.filter.position
 
     def _stored(self, state: ReplayState, checkpoint: Checkpoint) -> None:
         self._failing = False
@@ -236,7 +241,7 @@ class Slot:
         except ServiceError:
             # The write may have landed all the same, so the state here has to be stored over it.
             self._stored_version = None
-            self.touch()
+            self.schedule_checkpoint()
             raise
         if not accepted:
             log.warning("%s: the store refused a write, because this server no longer owns it", self.name)

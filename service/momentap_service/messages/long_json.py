@@ -12,10 +12,11 @@ import orjson
 
 from momentap import wire
 from momentap.errors import InputError
-from momentap_service.live.replay import Array
+from momentap.wire.frames import Array
 
 SLICE_BYTES = 1 << 16
 SLICE_VALUES = 1 << 12
+"""A slice of text to read, or of values to write, takes under a millisecond."""
 _MAX_QUOTES = 64
 
 

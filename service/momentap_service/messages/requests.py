@@ -5,16 +5,16 @@ from typing import Any
 from momentap import wire
 from momentap.config import Config
 from momentap.errors import InputError
+from momentap.wire.events import Retune, Samples
+from momentap.wire.frames import Array
 from momentap_service import limits
-from momentap_service.live.replay import Array
-from momentap_service.live.slot import Slot
 from momentap_service.messages import long_json
-from momentap_service.messages.schemas import Samples
 from momentap_service.settings import Limits
 
 MAX_SETTINGS_BYTES = 1 << 16
 """A configuration or a retune. Real ones take a few hundred bytes."""
-
+JSON_BYTES_A_VALUE = 8
+"""Parsed, a value takes this much or more, however short its text."""
 LIGHT_WORK = 2_000_000
 """Up to this many multiply-adds, about 0.2 ms, a frame is filtered on the event loop."""
 SAMPLE_OVERHEAD = 200
@@ -26,7 +26,12 @@ def light_samples(config: Config) -> int:
 
 
 def parse_json(text: bytes, settings: Limits) -> dict[str, Any]:
-    limits.check_json(text, settings)
+    """Short text such as `0,0,0` swells when parsed, so it counts against the limit as a binary frame would."""
+    if 2 * len(text) * JSON_BYTES_A_VALUE > settings.max_message_bytes:
+        values = long_json.count(text, b",[{")
+        if values * JSON_BYTES_A_VALUE > settings.max_message_bytes:
+            what = f"about {values:,} JSON values count as {values * JSON_BYTES_A_VALUE:,} bytes"
+            raise limits.refusal("too_large", what, "max_message_bytes", settings)
     return long_json.decode(text)
 
 
@@ -45,12 +50,10 @@ def answer(y: Array, e: Array, output: wire.Output) -> dict[str, Any]:
     return {"y": long_json.to_json(y), "e": long_json.to_json(e)} if output == "ye" else {"e": long_json.to_json(e)}
 
 
-async def retune(slot: Slot, message: dict[str, Any], settings: Limits) -> int:
-    """Retune durably, and return the position. The arguments come bare, or under "rule"."""
-    nested, rule = message.get("rule"), slot.state.config["rule"]["name"]
-    changes = dict(nested if isinstance(nested, dict) and len(message) == 1 else message)
-    if changes.pop("name", rule) != rule:
+def changes(retune: Retune, config: Config, settings: Limits) -> dict[str, Any]:
+    """The arguments for `Filter.retune`, checked against the limits."""
+    parameters = dict(retune.rule)
+    if parameters.pop("name", config.rule.name) != config.rule.name:
         raise InputError("a retune cannot change the rule: create another filter")
-    limits.check_config(slot.state.filter.config.retuned(changes), settings)
-    attended = slot.writer is not None and slot.writer.session is not None
-    return await slot.change(lambda draft: draft.retune(changes, attended))
+    limits.check_config(config.retuned(parameters), settings)
+    return parameters

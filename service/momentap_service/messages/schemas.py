@@ -1,23 +1,16 @@
 """The shapes of requests and answers, for checking them and for the OpenAPI schema."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import AliasChoices, BaseModel, Field, StrictBool, StrictInt, WithJsonSchema
+from pydantic import BaseModel, Field
 
 from momentap.config import Config
 from momentap.model import Settings as Checked
 from momentap.wire import CODES, Format, Output
+from momentap.wire.arrays import JsonArray
+from momentap.wire.events import MAX_POSITION, Label
 
-Label = Annotated[str, Field(pattern="^[A-Za-z0-9_-]{1,64}$")]
-Position = Annotated[int, Field(ge=0, le=2**62)]
-StrictPosition = Annotated[StrictInt, Field(ge=0, le=2**62)]
-
-_NUMBERS: Any = {"type": "number"}
-for _ in range(3):
-    _NUMBERS = {"anyOf": [{"type": "number"}, {"type": "array", "items": _NUMBERS}]}
-_COMPLEX = {"type": "object", "properties": {"re": _NUMBERS, "im": _NUMBERS}, "required": ["re", "im"]}
-# The wire module checks arrays, far faster than a model could.
-JsonArray = Annotated[Any, WithJsonSchema({"anyOf": [*_NUMBERS["anyOf"], _COMPLEX]})]
+Position = Annotated[int, Field(ge=0, le=MAX_POSITION)]
 
 
 # Queries
@@ -52,15 +45,7 @@ class StreamQuery(FrameQuery):
     received: Position | None = None
 
 
-# Bodies and stream messages
-
-
-class Samples(Checked):
-    x: JsonArray = Field(None, description="The reference: numbers, or rows of one number for each input.")
-    d: JsonArray = Field(None, description="The signal to match.")
-    adapt: StrictBool | None = Field(None, description="False holds the weights.")
-    position: StrictPosition | None = Field(None, description="That of the first sample; makes a retry safe.")
-    epoch: Label | None = Field(None, description="Refuse unless the filter is in this epoch.")
+# Bodies
 
 
 class NewWeights(Checked):
@@ -69,22 +54,6 @@ class NewWeights(Checked):
 
 class TrueWeights(Checked):
     weights: JsonArray | None = Field(description="Shaped like the filter's weights; null forgets them.")
-
-
-class Adapt(Checked):
-    on: StrictBool = Field(validation_alias=AliasChoices("on", "adapt"))
-
-
-class Reset(Checked):
-    new_epoch: Label | None = None
-
-
-class Ack(Checked):
-    position: StrictPosition
-
-
-class Bare(Checked):
-    """A message that is only its type."""
 
 
 # Answers

@@ -9,7 +9,7 @@ from momentap import wire
 
 @dataclass(frozen=True)
 class Retune:
-    """A retune that a resuming client's replay must meet at the same position as before."""
+    """A retune that a resuming client's replay must apply at the same position as before."""
 
     position: int
     changes: dict[str, Any]

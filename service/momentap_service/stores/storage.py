@@ -1,7 +1,6 @@
 """The store as the event loop sees it: one thread, batched writes, and a state of health."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,14 +10,13 @@ from typing import TypeVar
 from momentap.wire import ServiceError
 from momentap_service.metrics import Metrics
 from momentap_service.stores.base import Store, StoreError, Write
-from momentap_service.workers import spawn
+from momentap_service.workers import log, spawn
 
 T = TypeVar("T")
-log = logging.getLogger("momentap")
 
 GATHER_SECONDS = 0.08
 """How long a checkpoint that nobody waits for may wait for others, to share their commit."""
-PATIENCE_SECONDS = 15
+TIMEOUT_SECONDS = 15
 MAX_PROBE_BYTES = 16 << 20
 
 
@@ -36,10 +34,10 @@ class Storage:
     async def call(self, operation: Callable[..., T], *arguments: object) -> T:
         """Run one of the store's methods, after all that were called before it."""
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
                 return await asyncio.get_running_loop().run_in_executor(self._thread, operation, *arguments)
         except (StoreError, TimeoutError) as error:
-            cause = str(error) or f"the store did not answer in {PATIENCE_SECONDS} s"
+            cause = str(error) or f"the store did not answer in {TIMEOUT_SECONDS} s"
         self._metrics.store_failures.inc()
         if not self.fault:
             log.error("%s; nothing is being saved", cause)

@@ -16,6 +16,7 @@ from collections.abc import Awaitable, Callable
 from time import monotonic
 from typing import Any, NamedTuple, cast
 
+from uvicorn.protocols.utils import ClientDisconnected
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 from websockets.frames import CloseCode, Frame
 from websockets.http11 import Request
@@ -28,11 +29,14 @@ from momentap_service.transport.http import refuse
 
 EXTENSION = "momentap.connection"
 """Where a handler finds its Connection, in the ASGI scope's extensions."""
+Disconnected = ClientDisconnected
 
 TURN_SECONDS = 0.0002
+"""How long one connection may hold the event loop: about one light frame."""
 SHORT_BYTES = 1 << 16
+"""A message up to this size is read with no reservation of memory, and written in one piece."""
 MAX_FRAGMENTS = 1 << 16
-CHECKS = 4
+SILENT_CHECKS = 4
 """A client is gone after this many silent checks in a row. Each of them pings."""
 CLOSE_SECONDS = 2
 
@@ -147,7 +151,7 @@ class Connection(WebSocketsSansIOProtocol):
             self.transport.pause_reading() if waits else self.transport.resume_reading()
 
     def _take_a_frame(self) -> bool:
-        """Take the first frame if it is all there. True means that it has to wait, as it does below."""
+        """Take the first frame if it is all there. Returns whether reading must pause, as the next two methods do."""
         unread = self._unread
         start, stop = framing.locate(unread)
         if start > len(unread):
@@ -252,13 +256,13 @@ class Connection(WebSocketsSansIOProtocol):
 
     def start_keepalive(self) -> None:
         assert self.ping_timeout is not None
-        self.ping_timer = self.loop.call_later(self.ping_timeout / CHECKS, self._check_for_life)
+        self.ping_timer = self.loop.call_later(self.ping_timeout / SILENT_CHECKS, self._check_liveness)
 
-    def _check_for_life(self) -> None:
+    def _check_liveness(self) -> None:
         unsent = self.transport.get_write_buffer_size()
         alive = self._heard or unsent < self._unsent or self._waiter is None
         self._heard, self._unsent, self._silences = False, unsent, 0 if alive else self._silences + 1
-        if self._silences >= CHECKS:
+        if self._silences >= SILENT_CHECKS:
             self.finish(CloseCode.INTERNAL_ERROR, "the client has gone silent")
             return
         if self._silences and self.conn.state is State.OPEN and not self.transport.is_closing():

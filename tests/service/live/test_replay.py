@@ -20,7 +20,7 @@ class World:
         self.x, self.d = signals(3000, seed)
         self.random = random.Random(seed)
         self.state = ReplayState.begin(mt.Filter(**LMS))
-        self.change(lambda draft: draft.open_session("s"))
+        self.change(lambda draft: draft.attach("s", None))
         self.attached, self.in_flight = True, deque()
         self.answers, self.kept_from = {}, 0
         self.retunes, self.unplaced = [], []
@@ -75,8 +75,8 @@ class World:
 
     def resume(self):
         self.cut()
-        self.state.check_resume("s", self.received)
-        self.change(lambda draft: draft.resume(self.received))
+        assert self.state.resume_position("s", self.received) == self.received
+        self.change(lambda draft: draft.attach("s", self.received))
         assert self.kept_from <= self.state.filter.position <= self.received
         self.retunes += [(max(position, self.received), changes) for position, changes in self.unplaced]
         self.attached, self.unplaced = True, []
@@ -107,8 +107,8 @@ def test_an_acknowledged_checkpoint_holds_one_snapshot():
 def test_the_journal_of_retunes_is_bounded():
     state = World(0).state
     for _ in range(MAX_RETUNES):
-        state.retune({"step": 0.01}, attended=True)
+        state.retune({"step": 0.01}, attached=True)
     with pytest.raises(ServiceError, match="not acknowledged"):
-        state.retune({"step": 0.02}, attended=True)
-    state.retune({"step": 0.02}, attended=False)
+        state.retune({"step": 0.02}, attached=True)
+    state.retune({"step": 0.02}, attached=False)
     assert (state.retunes, state.session) == ((), None)

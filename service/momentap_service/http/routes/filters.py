@@ -1,13 +1,12 @@
 """Creating, listing, retuning and deleting filters."""
 
-import logging
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
 from momentap.config import Config
 from momentap.filter import Filter
-from momentap.wire import ServiceError
+from momentap.wire import ServiceError, events
 from momentap_service import limits
 from momentap_service.http.routes.exchange import (
     Name,
@@ -23,8 +22,8 @@ from momentap_service.live.replay import ReplayState
 from momentap_service.messages import requests
 from momentap_service.messages.schemas import EpochQuery, FilterInfo, Page
 from momentap_service.stores.meta import Meta
+from momentap_service.workers import log
 
-log = logging.getLogger("momentap")
 router = APIRouter(prefix="/v1/filters", tags=["Filters"])
 
 
@@ -80,12 +79,13 @@ async def get_filter(name: Name, service: TheService) -> Response:
 @router.patch("/{name}", response_model=FilterInfo, openapi_extra=documented_body("Retune"))
 async def retune(name: Name, query: Annotated[EpochQuery, Query()], request: Request, service: TheService) -> Response:
     """Change the rule's parameters, between two frames. `position` is where the change took effect."""
-    message = await small_json(request, service)
+    command = events.Retune.parse(await small_json(request, service))
     async with own(request, name) as slot:
         slot.state.expect(query.epoch)
-        position = await requests.retune(slot, message, service.settings)
+        changes = requests.changes(command, slot.state.filter.config, service.settings)
+        position = await slot.change(lambda draft: draft.retune(changes, slot.resumable))
         if slot.writer:
-            slot.writer.notify("retuned", position=position, config=slot.state.config)
+            slot.writer.notify(events.Retuned(position=position, config=slot.state.config))
         slot.announce()
         log.info("%s: retuned at position %d", name, position)
         return describe(slot, position=position)

@@ -30,4 +30,4 @@ async def metrics(service: TheService) -> Response:
 @router.get("/v1/limits", response_model=Limits)
 async def get_limits(service: TheService) -> Response:
     """The limits in force."""
-    return json_response(service.limits)
+    return json_response(service.settings.in_force())

@@ -15,12 +15,14 @@ from momentap.filter import Filter
 from momentap.monitor.report import Details, Report
 from momentap_service import limits
 from momentap_service.http.routes.exchange import Name, TheService, json_response
+from momentap_service.live.reports import MIN_INTERVAL_SECONDS
 from momentap_service.service import Service
 from momentap_service.workers import first_of
 
 router = APIRouter(prefix="/v1/filters/{name}", tags=["Reports"])
 
 Which = Annotated[int, Query(ge=0, le=2**31, description="Which of the filter's outputs, from 0.")]
+Interval = Annotated[float, Query(ge=MIN_INTERVAL_SECONDS, le=3600, description="Least seconds between reports.")]
 KEEP_ALIVE_SECONDS = 10
 
 
@@ -52,10 +54,8 @@ class Events(StreamingResponse):
             raise limits.refusal("too_many_viewers", "too many viewers", "max_viewers", service.settings)
         service.viewers += 1
         try:
-            if (
-                await first_of(service.stopping.wait(), self.listen_for_disconnect(receive), self.stream_response(send))
-                == 0
-            ):
+            stopping = service.stopping.wait()
+            if await first_of(stopping, self.listen_for_disconnect(receive), self.stream_response(send)) == 0:
                 await send({"type": "http.response.body"})
         finally:
             service.viewers -= 1
@@ -66,7 +66,9 @@ async def watch(
     name: Name,
     service: TheService,
     output: Which = 0,
-    interval: Annotated[float, Query(ge=0.05, le=3600, description="Least seconds between reports.")] = 0.5,
+    interval: Annotated[
+        float, Query(ge=MIN_INTERVAL_SECONDS, le=3600, description="Least seconds between reports.")
+    ] = 0.5,
 ) -> Events:
     """A `report` event now and after every change. A slow viewer skips reports."""
     reports = service.reports.follow(name, output, interval)

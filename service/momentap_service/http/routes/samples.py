@@ -1,14 +1,13 @@
 """Samples in and out: one call at a time, or as a stream."""
 
-import logging
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response, WebSocket
-from uvicorn.protocols.utils import ClientDisconnected
 
 from momentap import wire
 from momentap.errors import InputError, MomentapError
-from momentap.wire import ServiceError
+from momentap.wire.events import Samples
+from momentap.wire.frames import Array
 from momentap_service import limits
 from momentap_service.http.problems import problem_response
 from momentap_service.http.routes.exchange import (
@@ -22,16 +21,18 @@ from momentap_service.http.routes.exchange import (
     sole_writer,
 )
 from momentap_service.live.registry import ANY_WRITER, NO_WRITER
-from momentap_service.live.replay import Array, ReplayState
-from momentap_service.live.slot import Slot
+from momentap_service.live.replay import ReplayState
 from momentap_service.messages import requests
-from momentap_service.messages.schemas import Processed, ProcessQuery, Samples, StreamQuery
+from momentap_service.messages.schemas import Processed, ProcessQuery, StreamQuery
 from momentap_service.service import Service
 from momentap_service.stream.handler import Stream, close_with
-from momentap_service.transport.websocket import EXTENSION, Connection
+from momentap_service.transport.websocket import EXTENSION, Connection, Disconnected
+from momentap_service.workers import log
 
-log = logging.getLogger("momentap")
 router = APIRouter(prefix="/v1/filters/{name}", tags=["Samples"])
+
+LIGHT_BODY_BYTES = 1 << 13
+"""A longer body is always handled in a thread. A shorter one is taken to hold a sample in every 4 bytes."""
 
 
 @router.post(
@@ -69,7 +70,7 @@ async def process(
             facts = {"position": draft.filter.position, "epoch": draft.epoch}
             return json_response(requests.answer(y, e, query.output) | facts)
 
-        light = len(content) <= 4 * min(requests.light_samples(config), 2048)
+        light = len(content) <= min(4 * requests.light_samples(config), LIGHT_BODY_BYTES)
         response = await slot.advance(answer_frame if is_frame else answer_json, light)
         service.metrics.frames += 1
         service.metrics.samples += slot.state.filter.position - before
@@ -83,8 +84,8 @@ async def stream(name: str, socket: WebSocket, service: TheService) -> None:
     subprotocol = wire.SUBPROTOCOL if wire.SUBPROTOCOL in socket.scope["subprotocols"] else None
     service.streams += 1
     try:
-        await (await _attach(service, name, socket, connection, subprotocol)).converse()
-    except ClientDisconnected:
+        await (await _attach(service, name, socket, connection, subprotocol)).serve()
+    except Disconnected:
         log.debug("a client left during its handshake")
     except MomentapError as error:
         if subprotocol:
@@ -105,29 +106,12 @@ async def _attach(
         raise InputError("received needs the session that it belongs to")
     async with service.registry.own(name, ANY_WRITER if query.force else query.session or NO_WRITER) as slot:
         if connection.ended:  # It waited, as in a paused replica, and its client may have resumed elsewhere.
-            raise ClientDisconnected
+            raise Disconnected
         slot.state.expect(query.epoch)
         if slot.writer is None and service.streams > service.settings.max_streams:
             raise limits.refusal("too_many_streams", "too many streams are open", "max_streams", service.settings)
-        await _take_over(slot, query)
+        await slot.take_over(query.session, query.received, query.force)
         await socket.accept(subprotocol)
         slot.writer = writer = Stream(service, slot, connection, query)
-        writer.greet()
         log.info("%s: stream opened at position %d", name, slot.state.filter.position)
         return writer
-
-
-async def _take_over(slot: Slot, query: StreamQuery) -> None:
-    session, received, state = query.session, query.received, slot.state
-    if session and session == state.session and received is None:
-        received = state.base_position  # A repeat of the session's first connection.
-    if session and received is not None:
-        state.check_resume(session, received)
-    is_own = bool(session and slot.writer and slot.writer.session == session)
-    slot.check_no_writer(query.force or is_own)
-    if session:
-        await slot.change(lambda draft: draft.open_session(session) if received is None else draft.resume(received))
-    if is_own:
-        slot.dismiss(ServiceError("moved", "this session has connected again"))
-    else:
-        slot.dismiss(state.eviction(state.epoch))

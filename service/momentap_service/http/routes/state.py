@@ -1,6 +1,5 @@
 """A filter's state: weights, snapshots and starting over."""
 
-import logging
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -8,6 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from momentap import snapshot, wire
 from momentap.config import Config
 from momentap.filter import Filter
+from momentap.wire.frames import Array
 from momentap_service import limits
 from momentap_service.http.routes.exchange import (
     BINARY,
@@ -21,13 +21,12 @@ from momentap_service.http.routes.exchange import (
     own,
     sole_writer,
 )
-from momentap_service.live.replay import Array, ReplayState
+from momentap_service.live.replay import ReplayState
 from momentap_service.live.slot import Slot
 from momentap_service.messages import long_json, requests
 from momentap_service.messages.schemas import EpochQuery, FilterInfo, NewWeights, RestartQuery, TrueWeights, Weights
-from momentap_service.workers import run
+from momentap_service.workers import log, run
 
-log = logging.getLogger("momentap")
 router = APIRouter(prefix="/v1/filters/{name}", tags=["State"])
 
 
