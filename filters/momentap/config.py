@@ -7,10 +7,10 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from momentap.model import Settings
 from momentap.presets import PRESETS
+from momentap.references import Reference
 from momentap.rules import RULES
 from momentap.rules.base import Rule
 from momentap.rules.nlms import NLMS
-from momentap.stages.settings import Reference
 
 #: The most memory that one filter may ask for.
 MAX_BYTES = 8 << 30

@@ -1,5 +1,6 @@
 """The parts that serve one output of a filter."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from momentap.config import Config
 from momentap.engine.buffer import SampleBuffer
 from momentap.monitor import Report
+from momentap.rules.base import Rule
 
 if TYPE_CHECKING:
     from momentap.monitor.monitor import Monitor
@@ -24,6 +26,17 @@ class Channel:
 
             self.monitor = monitor.Monitor(config, self.buffer, self.engine.latency)
         self._observed: int = self.buffer.cursor
+
+    @property
+    def position(self) -> int:
+        return self.buffer.position
+
+    @property
+    def rule(self) -> Rule:
+        return self.engine.config.rule
+
+    def weights(self) -> np.ndarray:
+        return self.engine.weights()
 
     def advance(self, stop: int) -> None:
         """Move past samples that the engine has run, and roll the buffer over if it is full."""
@@ -68,8 +81,13 @@ class Channel:
         self.engine.assign(weights)
         self._restart_monitor()
 
-    def shift(self, samples: int) -> None:
-        """Move the response towards tap 0. Call `observe`, then rewrite the buffer's history of x, then this."""
+    def shift(self, samples: int, history: Callable[[int], np.ndarray] | None) -> None:
+        """Move the response towards tap 0. `history(count)` replaces the newest (count, inputs) samples of x."""
+        if history is not None:
+            self.observe()
+            buffer = self.buffer
+            first = buffer.stride_start - buffer.lead
+            buffer.frames[first : buffer.cursor] = history(buffer.cursor - first)
         self.engine.shift(samples)
         self._restart_monitor()
 

@@ -8,7 +8,8 @@ from momentap.config import Config
 from momentap.pipeline import validation
 from momentap.pipeline.channel import Channel
 from momentap.pipeline.divergence import divergence_error
-from momentap.stages.base import Stage, stages
+from momentap.stages.base import Stage
+from momentap.stages.build import stages
 from momentap.state import State, Stateful, completed, copy_into
 
 _ARRAY = np.ndarray

@@ -4,7 +4,7 @@ from typing import Any
 
 from momentap.model import Settings
 from momentap.presets.base import MOST_FOR_RLS, signals, take
-from momentap.stages.settings import Delay
+from momentap.references import Delay
 
 
 class Options(Settings):

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from momentap.model import Settings
 from momentap.presets.base import signals, take
-from momentap.stages.settings import MOST_HARMONICS, Frequency, harmonics_within
+from momentap.references import MOST_HARMONICS, Frequency, harmonics_within
 
 
 class Options(Settings):

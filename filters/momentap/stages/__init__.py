@@ -1,1 +1,1 @@
-"""What comes before the filter: a reference made from d, offsets, delay and drift."""
+"""What runs around the filter: a reference made from d, DC removal, and alignment."""

@@ -1,54 +1,61 @@
-"""The interface of a conditioning stage, and the order of the stages."""
+"""The interface of a stage, and what a stage may do to the filter."""
 
 import sys
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 import numpy as np
 
-from momentap.state import Stateful
+from momentap.errors import InputError
+from momentap.pipeline.validation import sample_limit
+from momentap.rules.base import Rule
+from momentap.state import Stateful, largest
 
-if TYPE_CHECKING:
-    from momentap.config import Config
-    from momentap.pipeline.channel import Channel
+
+class Channel(Protocol):
+    """The adaptive filter of one output, as a stage sees it. Weights are (inputs, taps)."""
+
+    @property
+    def position(self) -> int: ...
+    @property
+    def rule(self) -> Rule: ...
+    def weights(self) -> np.ndarray: ...
+    def assign(self, weights: np.ndarray) -> None: ...
+    def shift(self, samples: int, history: Callable[[int], np.ndarray] | None) -> None:
+        """Move the response towards tap 0. `history(count)` replaces the newest (count, inputs) samples of x."""
 
 
 class Stage(Stateful):
-    """Changes the signals on their way to the engine. How they are cut into pieces must not matter."""
+    """Wraps the filter: `before` runs in the stages' order and `after` in reverse. Chunking must not matter."""
 
-    #: Samples by which `before` delays d.
+    #: Samples that this stage adds to the lag of y and e.
     latency = 0
 
     def room(self) -> int:
-        """The most samples, at least one, that the next piece may have."""
+        """The samples left in the stage's frame, at least one. No piece is longer."""
         return sys.maxsize
 
     def before(self, x: np.ndarray, d: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Condition a piece: C-contiguous (n, inputs) and (n, outputs) arrays of the filter's dtype, to read only."""
-        raise NotImplementedError
+        return x, d
 
     def after(self, y: np.ndarray, e: np.ndarray) -> None:
-        """Put back into the piece's y or e, in place, what `before` took out of d."""
+        """Change the piece's y and e in place, so that y + e is the d that `before` was given, but for latency."""
 
-    def settle(self, channels: Sequence["Channel"], adapt: bool) -> None:
-        """Act on a decision, once a piece has used up the room."""
+    def settle(self, channels: Sequence[Channel], adapt: bool) -> None:
+        """End a frame, once a piece has used up the room. Only here may a stage change the channels."""
 
     def figures(self) -> dict[str, float]:
         """Fields of the Report that this stage knows."""
         return {}
 
 
-def stages(config: "Config", latency: int) -> dict[str, Stage]:
-    """The stages that a configuration asks for, in order. `latency` is the engine's."""
-    chosen: dict[str, Stage] = {}
-    if config.reference is not None:
-        chosen["reference"] = config.reference.stage(config)
-    if config.center:
-        from momentap.stages.offset import Offset
+def overload(dtype: str, *arrays: np.ndarray) -> float:
+    """The largest magnitude in stored arrays, as a multiple of the largest sample that a caller may give."""
+    return largest(*arrays) / sample_limit(dtype)
 
-        chosen["offset"] = Offset(config, latency)
-    if config.align:
-        from momentap.stages.alignment.stage import Alignment
 
-        chosen["alignment"] = Alignment(config)
-    return chosen
+def require(what: str, *conditions: object) -> None:
+    """Refuse a stored state. Running must keep every condition true, so that a later snapshot restores too."""
+    if not all(conditions):
+        raise InputError(f"the snapshot's {what} is invalid")

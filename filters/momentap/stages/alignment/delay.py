@@ -1,21 +1,25 @@
-"""Finding where one signal shows up in another, by whitened cross-correlation (Knapp and Carter, 1976).
+"""Finding where one signal shows up in another, by a short-time GCC-PHAT (Knapp and Carter, 1976).
 
 Both signals are whitened frame by frame, so that no loud passage, tone or second talker dominates. The
 correlation of unrelated signals is then close to Gaussian noise of known size, and a peak is judged against it.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 #: The rate that limits given in seconds assume when a filter has none.
 USUAL_RATE = 16_000.0
 
+# A score is a squared correlation, in variances of that of unrelated signals.
 _PROOF = 7.0**2  # noise reaches 7 standard deviations at one lag in 10¹¹
-_VISIBLE = 5.0**2
+_VISIBLE = 5.0**2  # beside a proven peak, a lag with this score is part of the response
 _SPREAD, _SPREAD_PROOF = 16, 7.0  # the mean score of so many lags; unrelated speech has reached 6.5
 _ONSET, _RINGING = 256, 4096  # lags before and after a diffuse peak that may belong to it
 _FAINTEST = 10**-2.5  # whitening leaves ripples of about this size round a peak
+_STRETCHES = 12  # the most that are read of a recording; their median outvotes a few false finds
+_KEPT = 0.97  # of the most score that fits in the taps; the earliest start that keeps this much is chosen
 
 
 class Delay(NamedTuple):
@@ -37,18 +41,18 @@ def longest_delay(rate: float | None) -> int:
 
 
 def frame_length(rate: float | None) -> int:
-    """About an eighth of a second, as a power of two: how often timing is looked at."""
+    """About an eighth of a second, as a power of two: the period at which timing is checked."""
     return 1 << max(longest_delay(rate) // 15, 1024).bit_length() - 1
 
 
-def estimate_delay(x: Any, d: Any, rate: float | None = None) -> Delay | None:
+def estimate_delay(x: ArrayLike, d: ArrayLike, rate: float | None = None) -> Delay | None:
     """The bulk delay between two recordings, up to two seconds either way, or None if they show no relation.
 
     Several columns are mixed. Only a few stretches are read, so long recordings cost no more than short ones.
     """
     x, d, longest = np.asarray(x), np.asarray(d), longest_delay(rate)
     length, found = 2 * longest, []
-    starts = np.linspace(0, max(0, min(len(x), len(d)) - length), min(len(d) // length + 1, 12), dtype=int)
+    starts = np.linspace(0, max(0, min(len(x), len(d)) - length), min(len(d) // length + 1, _STRETCHES), dtype=int)
     for at in map(int, starts):
         first = max(0, at - longest)
         pair = mix(1.0 * x[first : at + length + longest]), mix(1.0 * d[at : at + length])
@@ -61,8 +65,8 @@ def estimate_delay(x: Any, d: Any, rate: float | None = None) -> Delay | None:
     return middle._replace(start=start - longest // 1000)
 
 
-def locate(x: np.ndarray, d: np.ndarray, offset: int, lags: range, taps: int) -> Delay | None:
-    """Search `lags` for x in d, where d[0] is simultaneous with x[offset].
+def locate(x: np.ndarray, d: np.ndarray, now: int, lags: range, taps: int) -> Delay | None:
+    """Search `lags` for x in d, where d[0] is simultaneous with x[now].
 
     Of a response longer than `taps`, the start given is that of the part most worth keeping.
     """
@@ -71,7 +75,7 @@ def locate(x: np.ndarray, d: np.ndarray, offset: int, lags: range, taps: int) ->
     hop = min(256, max(16, 1 << (len(d) // 16).bit_length() >> 1))
     if min(len(x), len(d)) < 8 * hop or not (x.any() and d.any()):
         return None
-    score = _scores(_whiten(x, hop, 1), _whiten(d, hop, 16), hop, range(offset - lags[-1], offset - lags[0] + 1))
+    score = _scores(_whiten(x, hop, 1), _whiten(d, hop, 16), hop, range(now - lags[-1], now - lags[0] + 1))
     score = score[::-1]
     peak = int(score.argmax())
     least = max(_VISIBLE, _FAINTEST * score[peak])
@@ -89,7 +93,7 @@ def locate(x: np.ndarray, d: np.ndarray, offset: int, lags: range, taps: int) ->
     total = np.cumsum(np.r_[0, near, np.zeros(taps)])
     kept = (total[taps:] - total[:-taps])[: peak - first + 1]
     visible = np.flatnonzero(near)
-    start = max(int(visible[0]), int((kept >= 0.97 * kept.max()).argmax()))
+    start = max(int(visible[0]), int((kept >= _KEPT * kept.max()).argmax()))
     return Delay(lags[first + start], lags[peak], lags[first + int(visible[-1])])
 
 
@@ -126,15 +130,15 @@ def _whiten(signal: np.ndarray, hop: int, smoothing: int) -> np.ndarray:
 
     d is flattened coarsely, because dividing out the response's own fine structure would smear its start.
     """
+    from scipy.ndimage import uniform_filter1d
+
     rows = np.pad(levelled(signal), (hop, hop + -len(signal) % hop)).reshape(-1, hop)
     window = np.sin(np.pi / (2 * hop) * np.arange(0.5, 2 * hop, dtype=np.float32))
     bins = spectrum(np.hstack([rows[:-1], rows[1:]]) * window, 2 * hop)
     sizes = np.abs(bins)
     if smoothing > 1:
-        from scipy.ndimage import uniform_filter1d
-
         sizes = np.abs(uniform_filter1d(uniform_filter1d(sizes, smoothing + 1), smoothing + 1))
-    # Pauses and empty bands hold only noise, and stay quiet.
+    # Pauses and empty bands hold only noise, so a floor keeps them quiet.
     sizes += 0.1 * sizes.mean(axis=0) + 0.003 * sizes.mean(axis=1, keepdims=True) + 1e-12
     frames = waveform(bins * (1 / sizes), 2 * hop) * window
     return frames[:-1, hop:] + frames[1:, :hop]  # type: ignore[no-any-return]
@@ -148,13 +152,12 @@ def _scores(x: np.ndarray, d: np.ndarray, hop: int, shifts: range) -> np.ndarray
     kind = np.result_type(x, d)
     of_x, of_d = (spectrum(rows.ravel().astype(kind, copy=False), size) for rows in (x, d))
     power = np.abs(np.roll(waveform(of_x * of_d.conj(), size), -shifts[0])[: len(shifts)]) ** 2
-    # The variance follows how much of the two signals' active stretches overlap at each shift.
+    # The variance depends on how much of the two signals' active stretches overlap at each shift.
     x_power, d_power = ((np.abs(rows) ** 2).mean(axis=1) for rows in (x, d))
     overlap = np.correlate(x_power, d_power, "full")
     # One click or onset in each signal lines up somewhere, and proves nothing.
-    if overlap.max() <= 2 * np.median(x_power[x_power >= x_power.mean()]) * np.median(
-        d_power[d_power >= d_power.mean()]
-    ):
+    x_active, d_active = (np.median(each[each >= each.mean()]) for each in (x_power, d_power))
+    if overlap.max() <= 2 * x_active * d_active:
         return np.zeros(len(shifts))
     rows = np.arange(shifts[0], shifts[-1] + hop, hop) / hop + len(d) - 0.5
     spread = np.interp(rows, np.arange(len(overlap)), overlap, 0, 0) + 0.2 * overlap.max()

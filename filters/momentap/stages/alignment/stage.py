@@ -1,234 +1,226 @@
 """Lining x up with d: the bulk delay, jumps in it, and clock drift.
 
 Once a frame, the tracker checks that the path is where it was, which is cheap. Only while it is not found does
-the whole range of delays get searched, and less and less often. Every decision rests on x and d alone, so it
+GCC-PHAT search the whole range of delays, and less and less often. Every decision rests on x and d alone, so it
 works the same under any rule.
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy.fft
 import scipy.ndimage  # noqa: F401 - a search needs both, and must not stop a stream to import them
 
-from momentap.errors import InputError
+from momentap.config import Config
 from momentap.stages.alignment.delay import Delay, frame_length, locate, longest_delay, mix
-from momentap.stages.alignment.drift import LEAST_DRIFT, LEAST_SLIP, SLIP, Tracker
-from momentap.stages.alignment.resample import HALF
-from momentap.stages.base import Stage
-from momentap.stages.line import DelayLine
+from momentap.stages.alignment.line import DelayLine
+from momentap.stages.alignment.resample import HALF_WIDTH
+from momentap.stages.alignment.tracker import LEAST_DRIFT, LEAST_SLIP, MOST_DRIFT, MOST_SLIP, Tracker
+from momentap.stages.base import Channel, Stage, overload, require
+from momentap.state import Record, State, largest
 
-if TYPE_CHECKING:
-    from momentap.config import Config
-    from momentap.pipeline.channel import Channel
+_WINDOW = 8  # frames of d that a search reads: about a second
+_BACKUP_PERIOD = 4  # hits between backups of the weights, so that the older backup is from before a jump
+_STEADY = 16  # hits after which one check for each backup is enough
+_REMEASURE = 48  # hits between searches for the response's extent: the first is short, and rooms change
+_SLIPPING = 48  # checks after a slip in which another is expected, as from a device that drops samples
+_PEAK_DECAY = 0.97  # a frame, so that a peak lasts about four seconds
+_ONSET, _QUIET = 8, 1e-3  # energies over the peak: of a new sound, and of an x too faint to show in d
+_GLIDE = 5e-6  # samples a sample: a return to a whole delay that is slow enough for the weights to keep up
 
-_FIELDS = (
-    "locked",  # whether the tracker has been given a path
-    "start",  # the visible ends of the response, relative to the tracker's lag
-    "end",
-    "misses",  # frames since the path was last seen, not counting those in which x was too quiet to show it
-    "hits",  # frames in which it has been seen since it was found or jumped
-    "wary",  # looks for which a slip of a sample or two is expected again, as from a device that drops samples
-    "rest",  # frames to let pass before the next look
-    "x_peak",  # slowly falling peaks of the frames' powers
-    "d_peak",
-    "drifting",  # whether drift is being compensated
-    "older",  # for each set of saved weights, the tap at which the tracker's lag then lay
-    "newer",
-)
-_WINDOW = 8  # frames of d that a search reads
-_SAVING = 4  # frames between two savings of the weights
-_SETTLED = 16  # hits after which one look for each saving is enough
-_WARY = 48  # looks after a slip
+
+class Status(Record):
+    fill: int  # samples in the present frame
+    locked: int  # whether the tracker has been given a path
+    start: float  # the visible ends of the response, relative to the tracker's lag
+    end: float
+    misses: int  # frames since the path was last seen, not counting those in which x was too quiet to show it
+    hits: int  # frames in which it has been seen since it was found or jumped
+    slipping: int  # checks for which another slip is expected
+    skip: int  # frames to let pass before the next check
+    x_peak: float  # decaying peaks of the frames' energies
+    d_peak: float
+    drifting: int  # whether drift is being compensated
+    older_tap: float  # for each backup of the weights, the tap at which the tracker's lag then lay
+    newer_tap: float
 
 
 class Alignment(Stage):
     """Delays and resamples x, so that the response stays inside the filter and stands still there."""
 
-    def __init__(self, config: "Config") -> None:
-        self._taps, self._frame = config.taps, frame_length(config.rate)
-        longest = longest_delay(config.rate)
-        # A response may start this far into the filter and be left there.
+    def __init__(self, config: Config) -> None:
+        self._config, self._frame, longest = config, frame_length(config.rate), longest_delay(config.rate)
+        # A response that starts within this many taps is left there. One that is moved gets `_margin` before it.
         self._slack = max(config.taps // 4, min(config.taps // 2, longest // 60))
-        self._margin = max(longest // 200, HALF)
+        self._margin = max(longest // 200, HALF_WIDTH)
         rewritten = max(config.taps + 256, config.rule.reach(config)) + 16 + config.stride
         history = max(rewritten, (_WINDOW + 1) * self._frame)
         self._line = DelayLine(config.inputs, config.dtype, self._frame, longest, history)
-        self._lags = range(longest + self._frame)
-        self._tracker = Tracker(self._frame, config.is_complex)
+        self._lags, self._tracker = range(longest + self._frame), Tracker(self._frame, config.is_complex)
         self._d = np.zeros(_WINDOW * self._frame, config.dtype)
-        self._saved = np.zeros((2, config.outputs, config.inputs, config.taps), config.dtype)
-        self._fill = np.zeros(1, np.int64)
-        self.state = {"d": self._d, "saved": self._saved, "fill": self._fill, "notes": np.zeros(len(_FIELDS))}
-        self._notes = self.state["notes"].view([(name, np.float64) for name in _FIELDS])[0]
+        self._backups = np.zeros((2, config.outputs, config.inputs, config.taps), config.dtype)
+        self.state = {"d": self._d, "backups": self._backups, "status": Status.zeros()}
         self.state |= self._line.state | self._tracker.state
-
-    @property
-    def delay(self) -> int:
-        """The samples by which x is delayed. The weights are the response from there on."""
-        return round(self._line.delay)
-
-    @property
-    def drift_ppm(self) -> float:
-        """How fast the delay grows, in samples a million, or 0 while no drift has been shown."""
-        return 1e6 * self._tracker.rate if self._notes["drifting"] else 0.0
+        self._status, self._path = Status.view(self.state["status"]), self._tracker.estimate
 
     def figures(self) -> dict[str, float]:
-        return {"delay": self.delay, "drift_ppm": self.drift_ppm}
+        return {"delay": round(self._line.delay), "drift_ppm": 1e6 * self._path.drift if self._status.drifting else 0.0}
 
     def room(self) -> int:
-        return self._frame - self._fill.item()
+        return self._frame - self._status.fill
 
     def before(self, x: np.ndarray, d: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        fill = self._fill.item()
-        self._fill[0] = fill + len(d)
-        at = (_WINDOW - 1) * self._frame + fill
+        fill = self._status.fill
+        self._status.fill, at = fill + len(d), (_WINDOW - 1) * self._frame + fill
         self._d[at : at + len(d)] = mix(d)
         return self._line.push(x, fill), d
 
-    def settle(self, channels: Sequence["Channel"], adapt: bool) -> None:
-        self._fill[0] = 0
+    def settle(self, channels: Sequence[Channel], adapt: bool) -> None:
+        status = self._status
         self._line.roll()
-        self._tracker.advance()
-        # A delay that moves would change what held weights mean, so it keeps its course while they are held.
-        if adapt and self._notes["rest"] > 0:
-            self._notes["rest"] -= 1
-            if self._line.rate and not self._notes["drifting"]:
-                self._steer(channels)
+        self._tracker.predict()
+        # A change of delay would change what held weights mean, so none is decided while they are held.
+        if adapt and status.skip > 0:
+            status.skip -= 1
+            if self._line.drift and not status.drifting:
+                self._place(channels)
         elif adapt:
-            self._review(channels, self._lags[: channels[0].buffer.position])
-        self._d[: -self._frame] = self._d[self._frame :]
+            move = self._find_path(channels)
+            self._place(channels)
+            if move is not None:
+                self._schedule(channels, move)
+        status.fill, self._d[: -self._frame], self._d[-self._frame :] = 0, self._d[self._frame :], 0
 
     def loaded(self) -> None:
         self._line.loaded()
-        self._tracker.loaded()
-        if not 0 <= self._fill.item() < self._frame or np.abs(self.state["notes"]).max() > 1e150:
-            raise InputError("the snapshot's alignment is invalid")
 
-    def _review(self, channels: Sequence["Channel"], lags: range) -> None:
-        notes, x = self._notes, mix(self._line.recent)
-        lively = self._note_levels(x)
-        step = self._tracker.follow(x, self._d, slips=notes["wary"] > 0) if notes["locked"] and lively else None
-        if step is None:
-            notes["misses"] += lively
-            if not (lively and _due(int(notes["misses"]), bool(notes["locked"]))):
-                return self._steer(channels)
-            frames = int(min(max(notes["misses"] + 1, 3), _WINDOW)) if notes["locked"] else _WINDOW
-            if (found := self._search(x, frames, lags)) is None:
-                return self._steer(channels)
-            step = self._tracker.follow(x, self._d, found.peak) if self._tracker.frames >= 2 else None
-            if step is None:
-                self._adopt(x, found, frames)
-                return self._steer(channels)
-        self._take_step(channels, step)
-        notes["misses"], notes["hits"] = 0, notes["hits"] + 1
-        # The first look at a response is a short one, and rooms change: look again.
-        near = lags[max(int(self._tracker.lag) - self._taps, 0) : max(int(self._tracker.lag) + self._taps + 256, 0)]
-        if notes["hits"] % 48 == _WINDOW and near and (found := self._search(x, _WINDOW, near)):
-            self._measure(found)
-        self._steer(channels)
-        notes["wary"] = _WARY if LEAST_SLIP <= abs(step) < SLIP else max(notes["wary"] - 1, 0)
-        notes["rest"] = (_SAVING - 1) * (notes["hits"] >= _SETTLED and not notes["wary"])
-        if notes["hits"] % _SAVING == 0 or notes["rest"]:
-            self._saved[0], self._saved[1] = self._saved[1], [channel.engine.weights() for channel in channels]
-            notes["older"], notes["newer"] = notes["newer"], self._tracker.lag - self._line.delay
-        return None
+    def restore(self, stored: State) -> None:
+        own, dtype = self.state["x"], self._config.dtype
+        # x ends with the present frame. How far back it goes depends on the engine that wrote it.
+        if "x" in stored and stored["x"].shape[1:] == own.shape[1:]:
+            stored = stored | {"x": np.concatenate([np.zeros_like(own), stored["x"]])[-len(own) :]}
+        super().restore(stored)
+        reachable = self.state["line"] == stored["line"] and abs(self._line.drift) <= MOST_DRIFT
+        samples = max(overload(dtype, own), overload(dtype, self._d) / self._config.outputs) <= 20
+        status = 0 <= self._status.fill < self._frame and largest(self.state["status"]) <= 1e150
+        require("alignment", reachable, samples, status, self._tracker.is_valid())
 
-    def _note_levels(self, x: np.ndarray) -> bool:
-        """Return whether x has lately been loud enough to show in d."""
-        notes, frame = self._notes, self._frame
-        x_power, d_power = _liveliness(x[-frame:]), _liveliness(self._d[-frame:])
-        if x_power > 8 * notes["x_peak"] or d_power > 8 * notes["d_peak"]:
-            notes["misses"] = min(notes["misses"], 1)
-        notes["x_peak"], notes["d_peak"] = max(x_power, 0.97 * notes["x_peak"]), max(d_power, 0.97 * notes["d_peak"])
-        if not notes["locked"]:
-            return bool(notes["x_peak"] and d_power and x[-len(self._lags) :].any())
-        end = len(x) - int(min(max(self._tracker.lag, 0), len(self._lags)))
-        return bool(d_power and _liveliness(x[end - frame : end]) > 1e-3 * notes["x_peak"])
+    def _find_path(self, channels: Sequence[Channel]) -> float | None:
+        """Check for the known path, or else search. Returns how far it moved, or None unless it was seen."""
+        status, tracker, x = self._status, self._tracker, mix(self._line.recent)
+        if not self._is_excited(x):
+            return None
+        lags = self._lags[: channels[0].position]
+        move = tracker.measure(x, self._d, slipping=status.slipping > 0) if status.locked else None
+        if move is None:
+            status.misses += 1
+            frames = min(max(status.misses + 1, 3), _WINDOW) if status.locked else _WINDOW
+            if not (_search_is_due(status) and (found := self._search(x, frames, lags))):
+                return None
+            if self._path.frames < 2 or (move := tracker.measure(x, self._d, found.peak)) is None:
+                self._lock(x, found, frames)
+                return None
+        self._move_with_path(channels, move)
+        status.misses, status.hits, lag, taps = 0, status.hits + 1, int(self._path.lag), self._config.taps
+        near = lags[max(lag - taps, 0) : max(lag + taps + 256, 0)]
+        if status.hits % _REMEASURE == _WINDOW and near and (found := self._search(x, _WINDOW, near)):
+            self._set_extent(found)
+        return move
+
+    def _schedule(self, channels: Sequence[Channel], move: float) -> None:
+        """After a hit: decide when to check next, and back the weights up if it is time."""
+        status = self._status
+        status.slipping = _SLIPPING if LEAST_SLIP <= abs(move) < MOST_SLIP else max(status.slipping - 1, 0)
+        status.skip = (_BACKUP_PERIOD - 1) * (status.hits >= _STEADY and not status.slipping)
+        if status.hits % _BACKUP_PERIOD == 0 or status.skip:
+            self._backups[0], self._backups[1] = self._backups[1], [channel.weights() for channel in channels]
+            status.older_tap, status.newer_tap = status.newer_tap, self._path.lag - self._line.delay
+
+    def _is_excited(self, x: np.ndarray) -> bool:
+        """Update the peaks, and return whether x has lately been loud enough to show in d."""
+        status, frame = self._status, self._frame
+        of_x, of_d = _ac_energy(x[-frame:]), _ac_energy(self._d[-frame:])
+        if of_x > _ONSET * status.x_peak or of_d > _ONSET * status.d_peak:
+            status.misses = min(status.misses, 1)
+        status.x_peak, status.d_peak = max(of_x, _PEAK_DECAY * status.x_peak), max(of_d, _PEAK_DECAY * status.d_peak)
+        if not status.locked:
+            return bool(status.x_peak and of_d and x[-len(self._lags) :].any())
+        end = len(x) - int(min(max(self._path.lag, 0), len(self._lags)))
+        return bool(of_d and _ac_energy(x[end - frame : end]) > _QUIET * status.x_peak)
 
     def _search(self, x: np.ndarray, frames: int, lags: range) -> Delay | None:
-        count = frames * self._frame
-        return locate(x[-count - lags.stop : len(x) - lags.start], self._d[-count:], lags.stop, lags, self._taps)
+        d = self._d[-frames * self._frame :]
+        return locate(x[-len(d) - lags.stop : len(x) - lags.start], d, lags.stop, lags, self._config.taps)
 
-    def _adopt(self, x: np.ndarray, found: Delay, frames: int) -> None:
-        """Track a path that matches no fingerprint, starting with the frames in which it was found."""
-        notes, tracker = self._notes, self._tracker
-        if tracker.frames >= 2 and abs(found.peak - tracker.lag) < self._margin and notes["misses"] < _WINDOW:
-            return  # The path is still about there, and is probably only drowned by a second source.
+    def _lock(self, x: np.ndarray, found: Delay, frames: int) -> None:
+        """Track a path that does not match the template, starting with the frames in which it was found."""
+        status, tracker = self._status, self._tracker
+        if self._path.frames >= 2 and abs(found.peak - self._path.lag) < self._margin and status.misses < _WINDOW:
+            return  # The path is still about there, and is probably only masked by double talk.
         tracker.start(found.peak)
         for back in range(min(frames, 4) - 1, -1, -1):
-            tracker.advance()
-            tracker.follow(x[: len(x) - back * self._frame], self._d[: len(self._d) - back * self._frame])
-        notes["locked"], notes["misses"], notes["hits"] = 1, 0, 0
-        self._measure(found)
+            tracker.predict()
+            tracker.measure(x[: len(x) - back * self._frame], self._d[: len(self._d) - back * self._frame])
+        status.locked, status.misses, status.hits = 1, 0, 0
+        self._set_extent(found)
 
-    def _measure(self, found: Delay) -> None:
-        lag = self._tracker.lag
-        if found.start - self._taps <= lag <= found.end + self._taps:
-            self._notes["start"], self._notes["end"] = found.start - lag, found.end - lag
+    def _set_extent(self, found: Delay) -> None:
+        lag, taps = self._path.lag, self._config.taps
+        if found.start - taps <= lag <= found.end + taps:
+            self._status.start, self._status.end = found.start - lag, found.end - lag
 
-    def _take_step(self, channels: Sequence["Channel"], step: float) -> None:
-        """Move the delay with the path, so that the weights stay right."""
-        notes, line = self._notes, self._line
-        if abs(step) < LEAST_SLIP:
-            return
-        wanted = line.delay + (step if line.rate else round(step))
-        if abs(step) < SLIP:
-            self._move(channels, wanted)
-            return
-        if notes["hits"] >= 2 * _SAVING:
-            self._move(channels, wanted)
-            for channel, weights in zip(channels, self._saved[0], strict=True):
+    def _move_with_path(self, channels: Sequence[Channel], move: float) -> None:
+        """Change the delay by as much as the path moved. After a jump, go back to weights from before it."""
+        status, line = self._status, self._line
+        is_jump, has_backup = abs(move) >= MOST_SLIP, status.hits >= 2 * _BACKUP_PERIOD
+        if abs(move) >= LEAST_SLIP and (has_backup or not is_jump):
+            delay = line.delay + (move if line.drift else round(move))
+            self._set_delay(channels, delay, weights_suit=delay)
+        if is_jump and has_backup:
+            shift = status.older_tap - (self._path.lag - line.delay)
+            for channel, weights in zip(channels, self._backups[0], strict=True):
                 channel.assign(weights)
-                channel.shift(round(notes["older"] - (self._tracker.lag - line.delay)))
-        notes["hits"] = 0
+                channel.shift(round(min(max(shift, -(2**31)), 2**31)), None)
+        status.hits *= not is_jump
 
-    def _steer(self, channels: Sequence["Channel"]) -> None:
-        """Set the delay's rate, and move the response back into the filter if it is not well inside."""
-        notes, line, tracker = self._notes, self._line, self._tracker
-        if not notes["locked"]:
+    def _place(self, channels: Sequence[Channel]) -> None:
+        """Move the response back into the filter if it is not well inside, and set the line's drift."""
+        status, line, path = self._status, self._line, self._path
+        if not status.locked:
             return
-        if tracker.drifts:
-            notes["drifting"] = 1
-        elif abs(tracker.rate) < max(tracker.rate_error, LEAST_DRIFT / 4):
-            notes["drifting"] = 0
-        start, end = tracker.lag + notes["start"], tracker.lag + notes["end"]
-        spare = max(self._taps - (end - start), 0)
+        if self._tracker.shows_drift():
+            status.drifting = 1
+        elif abs(path.drift) < max(self._tracker.drift_error(), LEAST_DRIFT / 4):
+            status.drifting = 0
+        start, end = path.lag + status.start, path.lag + status.end
+        spare = max(self._config.taps - (end - start), 0)
         best = min(max(round(start - min(spare / 3, self._margin)), 0), line.longest)
-        ahead = start - line.delay
-        fits = min(spare / 8, HALF / 4) - 1 <= ahead <= min(self._slack, 0.75 * spare + 1)
-        # Interpolation needs some delay to work with.
-        needed = min(start // 2, 2 * HALF) if notes["drifting"] else 0
-        best, cramped = max(best, needed), line.delay < 0.6 * needed - 1
-        if (cramped or not fits) and (change := round(best - line.delay)):
-            before = line.delay
-            self._move(channels, before + change, shift=True)
-        # Without drift, glide back to a whole delay.
-        glide = min(max((round(line.delay) - line.delay) / self._frame, -5e-6), 5e-6)
-        arrived = abs(glide) < 1e-12 and not notes["drifting"]
-        line.set(self.delay if arrived else line.delay, tracker.rate if notes["drifting"] else glide * (not arrived))
+        fits = min(spare / 8, HALF_WIDTH / 4) - 1 <= start - line.delay <= min(self._slack, 0.75 * spare + 1)
+        needed = min(start // 2, 2 * HALF_WIDTH) if status.drifting else 0  # the delay that interpolation wants
+        if (line.delay < 0.6 * needed - 1 or not fits) and (change := round(max(best, needed) - line.delay)):
+            self._set_delay(channels, line.delay + change, weights_suit=line.delay)
+        # Without drift, glide back to a whole delay, which needs no interpolation.
+        glide = min(max((round(line.delay) - line.delay) / self._frame, -_GLIDE), _GLIDE)
+        if status.drifting or abs(glide) >= 1e-12:
+            line.set(line.delay, path.drift if status.drifting else glide)
+        else:
+            line.set(round(line.delay), 0)
 
-    def _move(self, channels: Sequence["Channel"], delay: float, shift: bool = False) -> None:
-        """Jump to a delay, as if it had always held. With `shift` the weights move too, and y stays as it was."""
-        line, before = self._line, self._line.delay
-        line.set(delay, line.rate)
+    def _set_delay(self, channels: Sequence[Channel], delay: float, weights_suit: float) -> None:
+        """Jump to a delay, as if it had always held, and shift the weights there from the delay that they suit."""
+        self._line.set(delay, self._line.drift)
         for channel in channels:
-            channel.observe()
-            buffer = channel.buffer
-            first = buffer.stride_start - buffer.lead
-            buffer.frames[first : buffer.cursor] = line.history(buffer.cursor - first)
-            channel.shift(round(line.delay - (before if shift else delay)))
+            channel.shift(round(self._line.delay - weights_suit), self._line.history)
 
 
-def _liveliness(signal: np.ndarray) -> float:
-    """The energy of a signal's changes, which is blind to its offset."""
+def _ac_energy(signal: np.ndarray) -> float:
+    """The energy of a signal's first difference, which ignores its offset."""
     changes = signal[1:] - signal[:-1]
     return float(np.vdot(changes, changes).real)
 
 
-def _due(misses: int, locked: bool) -> bool:
-    """Whether to search after this many misses: soon at first, then every few seconds."""
-    if misses > 48:
+def _search_is_due(status: Status) -> bool:
+    """Search soon after the first misses, then about once a second, and in the end every four."""
+    if (misses := status.misses) > 48:
         return misses % (16 if misses < 128 else 32) == 0
-    return misses in (3, 6) or (misses % 8 == 2 and misses > 2) if locked else misses <= 3 or misses % 3 == 0
+    return misses in (3, 6) or (misses % 8 == 2 and misses > 2) if status.locked else misses <= 3 or misses % 3 == 0

@@ -6,22 +6,21 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-#: How far the mains may be from its nominal frequency.
-TOLERANCE = 0.02
 #: A line stands this many times above the median of the spectrum around it. Noise does so once in 250,000 bins.
-CLEAR = 18.0
-_PADDING = 3
+LINE_HEIGHT = 18.0
+_TOLERANCE = 0.02  # how far the mains may be from its nominal frequency, as a share of it
+_PADDING = 3  # of the FFT, so that a line spans enough bins for a parabola
+_NOISE_HEIGHT = 6  # times the median; a lower bin adds nothing to a comb's score
+_LOW_HARMONICS, _LEAST_LINES = 6, 3  # one low line proves hum; among high ones, one or two turn up by chance
 
 
 class Comb(NamedTuple):
-    frequency: float
-    """Of the first harmonic, in cycles a sample."""
-    heights: np.ndarray
-    """For each harmonic, its power over the median around it."""
+    frequency: float  # of the first harmonic, in cycles a sample
+    heights: np.ndarray  # for each harmonic, its power over the median around it
 
 
 def find_comb(signal: np.ndarray, nominals: Sequence[float], harmonics: int) -> Comb | None:
-    """The best comb near one of the nominal frequencies, in cycles a sample, if it is clear."""
+    """The best comb near one of the nominal frequencies, in cycles a sample, if its lines stand out from the noise."""
     size = fft.next_fast_len(_PADDING * len(signal), real=True)
     power = _spectrum(signal, size, round(2 / nominals[0]))
     _, frequency, orders, floors = max((_best(power, size, each, harmonics) for each in nominals), key=lambda b: b[0])
@@ -31,9 +30,8 @@ def find_comb(signal: np.ndarray, nominals: Sequence[float], harmonics: int) -> 
     # A parabola through the logarithms places a peak between bins. High and strong lines fix the frequency best.
     below, peak, above = np.log(power[bins + np.array([[-1], [0], [1]])])
     places = bins + np.clip((above - below) / np.maximum(2 * (2 * peak - below - above), 1e-9), -1, 1)
-    weights = np.where(heights > CLEAR, heights * orders**2, 0)
-    # Among the many places that high harmonics can reach, one or two lines turn up by chance.
-    if not weights[:6].any() and np.count_nonzero(weights) < 3:
+    weights = np.where(heights > LINE_HEIGHT, heights * orders**2, 0)
+    if not weights[:_LOW_HARMONICS].any() and np.count_nonzero(weights) < _LEAST_LINES:
         return None
     return Comb(np.average(places / orders, weights=weights) / size, np.pad(heights, (0, harmonics - len(orders))))
 
@@ -59,7 +57,7 @@ def _best(power: np.ndarray, size: int, nominal: float, harmonics: int) -> tuple
     orders = np.arange(1, min(harmonics, int(0.49 / nominal)) + 1)
     around = (orders[:, None] + np.linspace(-0.4, 0.4, 96)) * nominal
     floors = np.median(power[np.rint(np.minimum(around, 1 - around) * size).astype(int)], axis=1)
-    trials = nominal * (1 + TOLERANCE * np.linspace(-1, 1, 3 + int(2 * TOLERANCE * nominal * size * len(orders))))
+    trials = nominal * (1 + _TOLERANCE * np.linspace(-1, 1, 3 + int(2 * _TOLERANCE * nominal * size * len(orders))))
     heights = power[np.rint(np.outer(trials, orders) * size).astype(int)] / floors
-    scores = np.log(np.maximum(heights / 6, 1)).sum(axis=1)
+    scores = np.log(np.maximum(heights / _NOISE_HEIGHT, 1)).sum(axis=1)
     return scores.max(), trials[scores.argmax()], orders, floors

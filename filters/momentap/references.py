@@ -1,14 +1,10 @@
-"""How a filter with no x makes one from d."""
+"""The settings by which a filter with no x makes one from d. `stages.reference` carries them out."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal, Protocol
 
 from pydantic import Field
 
 from momentap.model import Settings
-
-if TYPE_CHECKING:
-    from momentap.config import Config
-    from momentap.stages.base import Stage
 
 Delay = Annotated[int, Field(ge=1, le=1 << 16, description="How many samples ahead the filter predicts.")]
 Frequency = Annotated[
@@ -16,6 +12,22 @@ Frequency = Annotated[
     Field(ge=10, le=1000, description="Frequency of the mains in Hz, to within 2%. Left out: 50 or 60, as found."),
 ]
 MOST_HARMONICS = 32
+_HIGHEST_HUM = 4000  # Hz; above it harmonics are faint, and wander too fast for a narrow notch
+
+
+class Signals(Protocol):
+    """What a reference must know of the rest of the configuration."""
+
+    @property
+    def inputs(self) -> int: ...
+    @property
+    def outputs(self) -> int: ...
+    @property
+    def rate(self) -> float | None: ...
+    @property
+    def is_complex(self) -> bool: ...
+    @property
+    def align(self) -> bool: ...
 
 
 class Past(Settings):
@@ -24,17 +36,11 @@ class Past(Settings):
     name: Literal["past"] = "past"
     delay: Delay = 1
 
-    def check(self, config: "Config") -> None:
+    def check(self, config: Signals) -> None:
         """Raise ValueError if the rest of the configuration does not suit it."""
         _check(config, config.outputs, "one for each output")
         if self.delay * config.outputs > 1 << 22:
             raise ValueError(f"delay times outputs may be at most {1 << 22}")
-
-    def stage(self, config: "Config") -> "Stage":
-        """Build the stage that turns (no columns, d) into (x, d)."""
-        from momentap.stages.past import PastStage
-
-        return PastStage(config, self.delay)
 
 
 class Mains(Settings):
@@ -44,7 +50,7 @@ class Mains(Settings):
     frequency: Frequency = None
     harmonics: Annotated[int, Field(ge=1, le=MOST_HARMONICS, description="Harmonics, counting the first.")] = 1
 
-    def check(self, config: "Config") -> None:
+    def check(self, config: Signals) -> None:
         """Raise ValueError if the rest of the configuration does not suit it."""
         if config.rate is None:
             raise ValueError("finding hum needs the rate, in samples a second")
@@ -54,22 +60,16 @@ class Mains(Settings):
             raise ValueError("hum is removed from real signals only")
         _check(config, 2 * self.harmonics, "two for each harmonic")
 
-    def stage(self, config: "Config") -> "Stage":
-        """Build the stage that turns (no columns, d) into (x, d)."""
-        from momentap.stages.mains import MainsStage
-
-        return MainsStage(config, self)
-
 
 Reference = Annotated[Past | Mains, Field(discriminator="name")]
 
 
 def harmonics_within(rate: float, frequency: float | None) -> int:
     """How many harmonics of the mains lie clear below half the rate, and at 4 kHz or below."""
-    return min(int(min(0.49 * rate, 4000) / (frequency or 50)), MOST_HARMONICS)
+    return min(int(min(0.49 * rate, _HIGHEST_HUM) / (frequency or 50)), MOST_HARMONICS)
 
 
-def _check(config: "Config", inputs: int, reason: str) -> None:
+def _check(config: Signals, inputs: int, reason: str) -> None:
     if config.inputs != inputs:
         raise ValueError(f"this filter makes its own x, so inputs must be {inputs}: {reason}")
     if config.align:

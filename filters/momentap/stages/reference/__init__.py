@@ -1,0 +1,1 @@
+"""Stages that make x from d, for a filter that is given no reference."""
