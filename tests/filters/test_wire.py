@@ -1,4 +1,5 @@
 import json
+import re
 import struct
 
 import numpy as np
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 import momentap as mt
 from momentap import wire
+from momentap.wire import events
 from tests.support import ROOT
 
 quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)
@@ -125,3 +127,35 @@ def test_the_manual_lists_every_code_with_its_status():
         (row,) = (row for row in rows if f"`{name}`" in row)
         assert str(status) in row.split("|")[1]
         assert retryable == ("(retryable)" in row)
+
+
+def test_the_manual_lists_every_command_and_event():
+    page = (ROOT / "docs" / "protocol.md").read_text()
+    commands, _, rest = page.partition("| From the client")[2].partition("| From the server")
+    assert set(re.findall(r'"type": "(\w+)"', commands)) == set(events.COMMANDS)
+    assert set(re.findall(r"^\| `(\w+)`", rest.partition("\n\n")[0], re.M)) == set(events.EVENTS)
+
+
+@pytest.mark.parametrize(
+    ("command", "fields"),
+    [
+        (events.Ack(position=160), {"type": "ack", "position": 160}),
+        (events.Reset(), {"type": "reset"}),
+        (events.Retune(rule={"step": None}), {"type": "retune", "rule": {"step": None}}),
+    ],
+)
+def test_a_command_is_the_json_that_the_manual_gives(command, fields):
+    assert json.loads(events.write(command)) == fields
+    assert events.read_command(fields) == command
+
+
+@pytest.mark.parametrize("fields", [{}, {"type": ["save"]}, {"type": "hello"}, {"type": "save", "now": True}])
+def test_a_wrong_command_is_an_input_error(fields):
+    with pytest.raises(mt.InputError):
+        events.read_command(fields)
+
+
+def test_a_later_server_may_add_events_and_fields():
+    assert events.read_event({"type": "new"}) is None
+    event = events.read_event({"type": "confirm", "position": 3, "new": 1})
+    assert (type(event), event.position) == (events.Confirm, 3)

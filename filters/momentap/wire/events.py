@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import AliasChoices, BaseModel, Field, StrictBool, StrictInt
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StrictBool, StrictInt
 
 from momentap.errors import InputError
 from momentap.model import Settings
@@ -13,7 +13,10 @@ MAX_POSITION = 2**62
 """In samples. It leaves room to count on in a signed 64-bit integer."""
 Label = Annotated[str, Field(pattern="^[A-Za-z0-9_-]{1,64}$")]
 Position = Annotated[StrictInt, Field(ge=0, le=MAX_POSITION)]
-Command = Settings
+
+
+class Command(Settings):
+    """From the client. An unknown field is refused."""
 
 
 class Samples(Command):
@@ -51,8 +54,10 @@ class Ack(Command):
     position: Position
 
 
-class Event(BaseModel, frozen=True, extra="allow", defer_build=True):
-    """Declares the fields that a client acts on. It keeps any others, since a later server may add some."""
+class Event(BaseModel):
+    """From the server. Each declares the fields that clients act on and keeps the rest, so a server may add some."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
 
 
 class Hello(Event):

@@ -96,9 +96,8 @@ class Slot:
         self.check_no_writer(force or is_own)
         if session:
             await self.change(lambda draft: draft.attach(session, received))
-        self.dismiss(
-            ServiceError("moved", "this session has connected again") if is_own else state.eviction(state.epoch)
-        )
+        reconnected = ServiceError("moved", "this session has connected again")
+        self.dismiss(reconnected if is_own else state.eviction(state.epoch))
 
     def check_no_writer(self, force: bool) -> None:
         if self.writer and not force:

@@ -10,6 +10,9 @@ from momentap_service.stores.base import FORMAT, Row, Store, StoreError, Write
 
 _APPLICATION_ID = int.from_bytes(b"mtap")
 
+_MAX_IDLE_LOG_BYTES = 64 << 20
+"""The write-ahead log is cut back to this after a burst of large writes."""
+
 # `meta` comes before the large columns, so that a listing does not walk their overflow pages.
 # Long pages halve the work of writing a snapshot.
 _SCHEMA = f"""
@@ -62,7 +65,7 @@ class SqliteStore(Store):
         if (found := self._value("PRAGMA user_version")) > FORMAT:
             raise StoreError(f"the store {self._path} has format {found}, from a newer momentap: upgrade")
         self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
-        self._db.execute(f"PRAGMA journal_size_limit = {64 << 20}")
+        self._db.execute(f"PRAGMA journal_size_limit = {_MAX_IDLE_LOG_BYTES}")
 
     def read(self, name: str) -> Row | None:
         with self._errors():

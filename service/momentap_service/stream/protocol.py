@@ -66,9 +66,9 @@ class Protocol:
 
     def refuse(self, state: ReplayState, error: MomentapError) -> events.Error:
         """The answer to a message that failed."""
-        place = {"position": state.filter.position, "message": self.answered}
+        fields = wire.to_problem(error) | {"position": state.filter.position, "message": self.answered}
         self.answered, self._halted = self.answered + 1, self._query.halt
-        return events.Error(**wire.to_problem(error) | place)
+        return events.Error.model_validate(fields)
 
     def _dispatch(self, state: ReplayState, command: events.Command, light_only: bool) -> Reply | None:
         session = self._query.session

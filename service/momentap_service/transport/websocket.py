@@ -7,7 +7,7 @@ The handshake is uvicorn's. Control frames, fragments and faults are websockets'
 - Frames are taken for a short turn, and only when the last answers have left. So a flood cannot hold the event
   loop, and a client that does not read fills no queue.
 - A long message is read only once the handler has found the memory for it.
-- Any input counts as a sign of life, because a pong queues behind a healthy client's backlog.
+- Any input shows that the client is alive, because a pong queues behind a healthy client's backlog.
 - A client's close is confirmed only once the handler has finished, so a close that returns has been saved.
 """
 

@@ -62,14 +62,7 @@ class Events(StreamingResponse):
 
 
 @router.get("/events", response_class=Events, status_code=200)
-async def watch(
-    name: Name,
-    service: TheService,
-    output: Which = 0,
-    interval: Annotated[
-        float, Query(ge=MIN_INTERVAL_SECONDS, le=3600, description="Least seconds between reports.")
-    ] = 0.5,
-) -> Events:
+async def watch(name: Name, service: TheService, output: Which = 0, interval: Interval = 0.5) -> Events:
     """A `report` event now and after every change. A slow viewer skips reports."""
     reports = service.reports.follow(name, output, interval)
     first = await anext(reports)  # A filter that cannot be reported on is an error, not an empty stream.
