@@ -1,96 +1,123 @@
-"""The monitor of one output: it reads the buffer in bulk, and makes reports on request."""
-
-from typing import TYPE_CHECKING
+"""The monitor of one output: it reads the sample buffer in bulk, and makes reports on request."""
 
 import numpy as np
 
+from momentap.config import Config
+from momentap.engine.buffer import SampleBuffer
+from momentap.errors import InputError
 from momentap.jit import fft
 from momentap.jit.vectors import aligned
-from momentap.monitor import follow, review, spectra
-from momentap.monitor.books import FRAME, POINTS, TRAITS, WINDOWS, Books, as_vector
+from momentap.monitor.collect import probe, spectra, statistics
+from momentap.monitor.collect.accumulate import CHANGE, SELECT, Scratch, accumulate
+from momentap.monitor.collect.statistics import BASELINE, EMPTY, FRAME, POINTS, Probe, Progress, Traits, tap_order
+from momentap.monitor.collect.windows import select_windows
+from momentap.monitor.estimate.estimates import Estimates, is_annealing
+from momentap.monitor.estimate.steering import steered_step, step_for
+from momentap.monitor.explain.details import details
+from momentap.monitor.explain.summary import summary
+from momentap.monitor.explain.timing import TimingWatch
 from momentap.monitor.report import Details, Report
-from momentap.monitor.steering import load_for, steered_load
-from momentap.stages.alignment.timing import TimingWatch
-from momentap.state import Stateful
+from momentap.state import State, Stateful, copy_into
 
-if TYPE_CHECKING:
-    from momentap.config import Config
-    from momentap.engine.buffer import SampleBuffer
+_SPECTRA = ("spectra", "tail_phase")  # held in the FFT's order, and stored by rising frequency
 
 
 class Monitor(Stateful):
     """Every decision is tied to a count of strides, so no result depends on when `observe` is called."""
 
-    def __init__(self, config: "Config", buffer: "SampleBuffer", latency: int) -> None:
-        self._buffer, self._latency = buffer, latency
-        self._books = books = Books(config.size, config.inputs, buffer.dtype)
-        self.state = dict(books.state)
-        self._timing = None
-        if config.taps > 1 and not config.align and config.reference is None:
-            self._timing = TimingWatch(config)
-            self.state |= {f"timing.{name}": array for name, array in self._timing.state.items()}
-        self._traits = np.zeros(1, TRAITS)
+    def __init__(self, config: Config, buffer: SampleBuffer, latency: int) -> None:
+        self._buffer, self._latency, self._traits = buffer, latency, Traits.zeros()
+        self._stats = stats = statistics.new_statistics(config.size, config.inputs, buffer.dtype)
+        self._progress = Progress.view(stats.progress)
+        watched = config.taps > 1 and not config.align and config.reference is None
+        self._timing = TimingWatch(config) if watched else None
+        self.state = stats._asdict() | _prefixed(self._timing.state if self._timing else {})
         self._configure(config)
 
-        rows = aligned((follow.ROWS, -(-config.size // follow.LANES) * follow.LANES), buffer.dtype)
-        rows[follow.ONES, -config.size :] = 1
-        self._frames = np.empty((buffer.capacity // max(FRAME, buffer.stride) + 1, 2, FRAME), np.complex128)
-        self._following = (
-            (buffer.frames.ravel(), buffer.d, buffer.e, buffer.step, buffer.weight_snapshots),
-            (books.ledgers, books.windows, books.buckets, books.history, self._traits),
-            (books.means, books.last, books.truth, books.residual),
-            (books.variance, books.powers, books.products),
-            (rows, np.zeros((WINDOWS + 1, 3)), self._frames),
+        rows = aligned((probe.ROWS, -(-config.size // probe.LANES) * probe.LANES), buffer.dtype)
+        rows[probe.ONES, -config.size :] = 1
+        frames = np.empty((buffer.capacity // max(FRAME, buffer.stride) + 1, 2, FRAME), np.complex128)
+        self._scratch = Scratch(self._traits, rows, probe.Deviation.zeros(probe.TRUE + 1), Probe.zeros(), frames)
+        self._signals = probe.Signals(
+            buffer.frames.ravel(),
+            buffer.d,
+            buffer.e,
+            buffer.step,
+            buffer.weight_snapshots,
+            buffer.stride,
+            config.inputs,
         )
-        scratch = (aligned(FRAME * fft.ROW, np.float32), spectra.TAPER, spectra.TWIDDLES)
-        self._adding = (books.ledgers, books.windows, books.spectra, books.echoes, *scratch)
-        means = books.means.view(np.float64)
-        self._reviewing = (books.ledgers, books.windows, means, books.spectra, self._traits, buffer.stride, config.size)
+        self._fft = aligned(FRAME * fft.ROW, np.float32), spectra.TAPER, spectra.TWIDDLES
         # Compile now, so that the first stream does not have to wait.
-        follow.follow(0, 0, buffer.stride, 0, *self._following)
-        spectra.add_frames(self._frames, 0, *self._adding)
-        review.review(*self._reviewing, False)
-        books.begin()
+        accumulate(stats, self._signals, self._scratch, 0, 0, 0)
+        spectra.add_frames(stats, frames[:0], *self._fft)
+        select_windows(stats, self._traits, buffer.stride, False)
+        stats.restart()
 
     def loaded(self) -> None:
-        self._books.check(self._buffer.stride)
         if self._timing is not None:
             self._timing.loaded()
+
+    def stored(self) -> State:
+        """Views wherever the order allows, through which `restore` writes."""
+        stats, inputs = self._stats, self._config.inputs
+        stored = stats._asdict() | {"windows": stats.windows[:BASELINE], "baseline": stats.windows[BASELINE:EMPTY]}
+        stored |= {name: tap_order(stored[name], inputs) for name in ("means", "last", "truth", "variance")}
+        stored |= {name: stored[name].take(spectra.PLACES, axis=-1) for name in _SPECTRA}
+        if stats.products.size:  # (inputs, taps, inputs, taps) each
+            stored["products"] = tap_order(np.moveaxis(tap_order(stats.products, inputs), 1, -1), inputs)
+            stored["products"] = stored["products"].transpose(0, 3, 4, 1, 2)
+        return stored | _prefixed(self._timing.stored() if self._timing else {})
+
+    def restore(self, stored: State) -> None:
+        copy_into(self.stored(), stored)
+        for name in _SPECTRA:
+            self.state[name][..., spectra.PLACES] = stored[name]
+        if self._timing is not None:
+            self._timing.restore({name: stored[f"timing.{name}"] for name in self._timing.state})
+        progress = self._progress
+        if not (  # Compiled code indexes with these.
+            0 <= progress.now < progress.point_strides * POINTS < 2**62
+            and progress.now % 1 == progress.point_strides % 1 == 0
+            and min(progress.colour, progress.trim) > 0
+            and progress.frame_fill in range(0, FRAME, min(self._buffer.stride, FRAME))
+        ):
+            raise InputError("the snapshot's monitor is inconsistent")
 
     @property
     def true_weights(self) -> np.ndarray | None:
         """(inputs, taps), as the caller gave them."""
-        books = self._books
-        return books.truth.reshape(self._config.taps, -1)[::-1].T.copy() if books.ledger["known"] else None
+        return tap_order(self._stats.truth, self._config.inputs).copy() if self._progress.known else None
 
     @true_weights.setter
     def true_weights(self, weights: np.ndarray | None) -> None:
-        books = self._books
-        truth = np.zeros_like(books.truth) if weights is None else as_vector(weights)
-        renewed = weights is not None and not (books.ledger["known"] and np.array_equal(truth, books.truth))
-        moved = renewed and books.ledger["known"] and books.ledger["adapted"]
-        books.truth[:], books.ledger["known"] = truth, weights is not None
+        stats, progress = self._stats, self._progress
+        truth = np.zeros_like(stats.truth) if weights is None else statistics.regressor_order(weights)
+        renewed = weights is not None and not (progress.known and np.array_equal(truth, stats.truth))
+        moved = renewed and progress.known and progress.adapted
+        stats.truth[:], progress.known = truth, weights is not None
         if renewed:
-            books.begin(changed=bool(moved))
+            stats.restart(changed=bool(moved))
 
     def observe(self, start: int, stop: int) -> None:
         """Take in the whole strides between two indices of the buffer."""
-        books, ledger, buffer = self._books, self._books.ledger, self._buffer
+        stats, progress, buffer = self._stats, self._progress, self._buffer
         if self._timing is not None:
             self._timing.observe(buffer.first_input[start:stop], buffer.d[start:stop])
         while start < stop:
-            full = start + int(ledger["span"] * POINTS - ledger["now"]) * buffer.stride
-            start, made, reason = follow.follow(
-                start, min(stop, full), buffer.stride, buffer.snapshot_row(start), *self._following
-            )
+            full = start + int(progress.point_strides * POINTS - progress.now) * buffer.stride
+            row = buffer.snapshot_row(start)
+            start, made, reason = accumulate(stats, self._signals, self._scratch, start, min(stop, full), row)
             if made:
-                spectra.add_frames(self._frames, made, *self._adding)
+                spectra.add_frames(stats, self._scratch.frames[:made], *self._fft)
             if start == full:
-                books.halve_history()
-            if reason == follow.CHANGE:
-                books.begin(changed=True)
-            elif reason == follow.REVIEW and review.review(*self._reviewing, self._annealed()):
-                books.forget_shapes()
+                stats.halve_history()
+            if reason == CHANGE:
+                stats.restart(changed=True)
+            elif reason == SELECT:
+                annealed = self._rule.annealed and is_annealing(self._config, progress)
+                if select_windows(stats, self._traits, buffer.stride, annealed):
+                    stats.clear_breakdown()
 
     @property
     def steers(self) -> bool:
@@ -98,56 +125,49 @@ class Monitor(Stateful):
         return self._rule.goal is not None
 
     def steer(self) -> float:
-        """The load μ_eff tr R to use from now on, to hold that misadjustment."""
+        """The normalised step μ_eff tr R to use from now on, to hold that misadjustment."""
         assert self._rule.goal is not None
         with np.errstate(all="ignore"):
-            self._books.ledger["command"] = load = steered_load(self._config, self._books, self._rule.goal)
-        return load
+            self._progress.requested_step = step = steered_step(self._config, self._stats, self._rule.goal)
+        return step
 
-    def retune(self, config: "Config") -> None:
+    def retune(self, config: Config) -> None:
         if config != self._config:
             self._configure(config)
-            self._books.begin()
+            self._stats.restart()
 
     def restart(self) -> None:
         """The weights were replaced from outside."""
-        self._books.begin()
+        self._stats.restart()
 
     def report(self, position: int, weights: np.ndarray, start: int, stop: int) -> Report:
         """The present verdict and figures. `start:stop` is the unfinished stride."""
-        from momentap.monitor.findings import Findings
-        from momentap.monitor.summary import summary
-
         with np.errstate(all="ignore"):
-            found = Findings(self._config, self._books, self._buffer, weights, slice(start, stop), self._annealed())
+            found = Estimates(self._config, self._stats, self._buffer, weights, slice(start, stop))
             return summary(found, position, self._latency, self._timing)
 
     def details(self, position: int, weights: np.ndarray, start: int, stop: int, matrices: bool) -> Details:
-        from momentap.monitor.details import details
-        from momentap.monitor.findings import Findings
-
         with np.errstate(all="ignore"):
-            found = Findings(self._config, self._books, self._buffer, weights, slice(start, stop), self._annealed())
+            found = Estimates(self._config, self._stats, self._buffer, weights, slice(start, stop))
             return details(found, position, matrices)
 
-    def _annealed(self) -> bool:
-        """Whether the step is still falling. Adaptive momentum's stops once its `memory` is full."""
-        memory = self._rule.annealed and getattr(self._config.rule, "memory", None)
-        return self._rule.annealed and not (memory and self._books.ledger["adapted"] > memory)
-
-    def _configure(self, config: "Config") -> None:
+    def _configure(self, config: Config) -> None:
         """Tell compiled code how fast the rule forgets."""
         self._config, self._rule = config, config.rule.dynamics()
-        rule, trait = self._rule, self._traits[0]
-        self._books.ledger["command"] = load_for(rule.goal or 0)
+        rule, traits = self._rule, Traits.view(self._traits)
+        self._progress.requested_step = step_for(rule.goal or 0)
         self._traits[:] = 0
-        trait["gain"], trait["fastest"] = 1 / (1 - rule.momentum), (1 - rule.momentum) / 2
-        trait["floor"] = float(30 * np.finfo(self._buffer.d.real.dtype).eps) ** 2
-        trait["notice"] = max(min(config.rate or 0, 1 << 16), 4096, 8 * config.stride)
-        trait["sparsest"] = 2 if rule.goal else 8
-        if rule.family == "adaptive_momentum":
-            trait["per_step" if rule.step else "per_load"] = 1 / (rule.step or 0.5)
+        traits.momentum_gain, traits.fastest_rate = 1 / (1 - rule.momentum), (1 - rule.momentum) / 2
+        traits.rounding = float(30 * np.finfo(self._buffer.d.real.dtype).eps) ** 2
+        traits.notice = max(min(config.rate or 0, 1 << 16), 4096, 8 * config.stride)  # about a second
+        traits.frame_spacing = 2 if rule.goal else 8  # Steering needs a fresh colour.
+        if rule.family == "adaptive_momentum" and rule.step:
+            traits.rate_per_step = 1 / rule.step
         elif rule.family is None:
-            trait["observed"] = 1
+            traits.rate_observed = 1
         else:
-            trait["per_load"] = 1 / config.size
+            traits.rate_per_normalised_step = 2 if rule.family == "adaptive_momentum" else 1 / config.size
+
+
+def _prefixed(timing: State) -> State:
+    return {f"timing.{name}": array for name, array in timing.items()}

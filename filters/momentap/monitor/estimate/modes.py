@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from momentap.formulas.moments import toeplitz
-from momentap.monitor import spectra
-from momentap.monitor.books import FRAME, SMALL, Books
+from momentap.monitor.collect import spectra
+from momentap.monitor.collect.statistics import FRAME, SMALL, Statistics
 
-_MOST_POWERS = 8
-_TINY = 1e-2
+_MOST_POWERS = 8  # groups of inputs by power, which bounds the cost of a report
+_RIDGE = 1e-2  # of the mean power, so that related inputs still have a Cholesky factor
 
 
 @dataclass(frozen=True)
@@ -24,19 +24,19 @@ class Modes:
     """Modes in a group."""
 
     @classmethod
-    def of(cls, books: Books, index: int, taps: int, trace: float) -> "Modes":
+    def of(cls, stats: Statistics, index: int, taps: int, trace: float) -> "Modes":
         """The modes that one window saw; those of white signals until it has a frame."""
         input_spectrum, noise = np.ones((2, 1))
-        if books.spectra[index].any():
-            input_spectrum, noise = spectra.unscrambled(books.spectra[index])
+        if stats.spectra[index].any():
+            input_spectrum, noise = spectra.by_frequency(stats.spectra[index])
             if taps <= SMALL:
                 input_spectrum, noise = _short(input_spectrum, noise, taps)
-        # A few made-up visits of equal power keep the first real ones from deciding.
-        powers = np.sort(books.powers / (books.powers.mean() or 1) * books.ledger["shaped"] + 4)
+        # A prior worth four probes of equal power steadies the first estimates.
+        powers = np.sort(stats.powers / (stats.powers.mean() or 1) * stats.progress["breakdown_probes"][0] + 4)
         if len(powers) > _MOST_POWERS:
             powers = np.interp((np.arange(_MOST_POWERS) + 0.5) / _MOST_POWERS, np.linspace(0, 1, len(powers)), powers)
         values = np.outer(powers, np.maximum(input_spectrum, 1e-9)).ravel()
-        count = taps * len(books.powers) / len(values)
+        count = taps * len(stats.powers) / len(values)
         return cls(values * (trace / (count * values.sum())), np.tile(noise, len(powers)), count)
 
     def total(self, each: np.ndarray) -> float:
@@ -57,25 +57,22 @@ class Modes:
         return float(np.average(self.eigenvalues, weights=self.eigenvalues * self.noise))
 
 
-def covariances(books: Books, index: int, taps: int) -> tuple[np.ndarray, np.ndarray]:
+def covariances(stats: Statistics, index: int, taps: int) -> tuple[np.ndarray, np.ndarray]:
     """R and S/σ² of a small filter, for inputs with a mean power of 1, in the order of `weights.ravel()`."""
-    input_spectrum, noise = spectra.unscrambled(books.spectra[index])
+    input_spectrum, noise = spectra.by_frequency(stats.spectra[index])
     r, s = spectra.lags(np.array([input_spectrum, input_spectrum * noise]), taps)
     if abs(r.imag).max() < 1e-5:
         r, s = r.real, s.real
-    r, s, inputs = toeplitz(r), toeplitz(s), len(books.powers)
+    r, s, inputs = toeplitz(r), toeplitz(s), len(stats.powers)
     if inputs == 1:
         return r, s
     # Inputs may be related, which only their products show. The noise's colour is taken to act alike on them all.
     alike = np.kron(r, np.eye(inputs))
     order = np.arange(taps * inputs).reshape(taps, inputs)[::-1].ravel()
-    products, count = books.products[1][np.ix_(order, order)], books.ledger["shaped"]
+    products, count = stats.products[1][np.ix_(order, order)], stats.progress["breakdown_probes"][0]
     seen = products * (count * len(alike) / (products.trace() or 1))
     mixed = (seen + alike) / (count * products.any() + 1)
-    lower, assumed = (
-        np.linalg.cholesky(mixed + _TINY * np.eye(len(alike))),
-        np.linalg.cholesky(alike + _TINY * np.eye(len(alike))),
-    )
+    lower, assumed = (np.linalg.cholesky(each + _RIDGE * np.eye(len(alike))) for each in (mixed, alike))
     turn = lower @ np.linalg.inv(assumed)
     return mixed, turn @ np.kron(s, np.eye(inputs)) @ turn.conj().T
 

@@ -1,29 +1,25 @@
 """Noticing a delay, a late reference or clock drift when alignment is off.
 
-Timing survives in one bit a sample: whether the signal rose. So a few seconds of both signals take little
-memory and next to no time to keep, and they are analysed only when someone asks.
+One bit a sample, whether the signal rose, is enough to find a delay. So a few seconds of both signals take little
+memory and time to keep, and they are analysed only when someone asks.
 """
-
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from momentap.config import Config
 from momentap.errors import InputError
 from momentap.stages.alignment.delay import frame_length, locate, longest_delay, spectrum, waveform
-from momentap.state import Stateful
-
-if TYPE_CHECKING:
-    from momentap.config import Config
+from momentap.state import State, Stateful
 
 _PERIODS = 8  # an analysis reads this many half seconds, and stands for one
-_DRIFTS = np.arange(-600, 601, 2) * 1e-6
-_GAPS, _FINENESS = (1, 2, 4, 8), 8
+_DRIFTS = np.arange(-600, 601, 2) * 1e-6  # those tried: sound cards' clocks differ by less
+_GAPS, _FINENESS = (1, 2, 4, 8), 8  # pieces between the cross-spectra compared, and lags tried a sample
 
 
 class TimingWatch(Stateful):
     """Keeps the recent slopes of x and d, and says what is wrong with their timing."""
 
-    def __init__(self, config: "Config") -> None:
+    def __init__(self, config: Config) -> None:
         self._taps, self._rate = config.taps, config.rate
         self._period = longest_delay(config.rate) // 32  # in bytes
         self._bits = np.zeros((2, (_PERIODS + 1) * self._period), np.uint8)
@@ -55,9 +51,18 @@ class TimingWatch(Stateful):
         return list(self._advice)
 
     def loaded(self) -> None:
+        self._analysed, self._advice = 0, []
+
+    def stored(self) -> State:
+        """With the ring of bits unrolled, oldest first."""
+        at = self._count.item() % self._bits.shape[1]
+        return self.state | {"bits": np.concatenate([self._bits[:, at:], self._bits[:, :at]], axis=1)}
+
+    def restore(self, stored: State) -> None:
+        super().restore(stored)
         if not 0 <= self._count.item() < 1 << 60:
             raise InputError("the snapshot's count of samples is invalid")
-        self._analysed, self._advice = 0, []
+        self._bits[:] = np.roll(self._bits, self._count.item(), axis=1)
 
     def _analyse(self, x: np.ndarray, d: np.ndarray) -> list[str]:
         longest, advice = longest_delay(self._rate), []

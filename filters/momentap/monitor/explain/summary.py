@@ -1,17 +1,13 @@
 """The report of one moment."""
 
-from typing import TYPE_CHECKING
-
-from momentap.monitor.advice import advise
-from momentap.monitor.findings import Findings
+from momentap.monitor.estimate.estimates import Estimates
+from momentap.monitor.explain.advice import advise
+from momentap.monitor.explain.timing import TimingWatch
+from momentap.monitor.explain.verdict import verdict
 from momentap.monitor.report import Comparison, Covariance, Misadjustment, Report
-from momentap.monitor.verdict import verdict
-
-if TYPE_CHECKING:
-    from momentap.stages.alignment.timing import TimingWatch
 
 
-def summary(found: Findings, position: int, latency: int, timing: "TimingWatch | None") -> Report:
+def summary(found: Estimates, position: int, latency: int, timing: TimingWatch | None) -> Report:
     state, stride = verdict(found, latency), found.config.stride
     gap, step = 1 - found.rule.momentum, found.effective_step
     measured = None if state == "diverging" else found.measured
@@ -32,9 +28,9 @@ def summary(found: Findings, position: int, latency: int, timing: "TimingWatch |
         c=step and step / gap,
         effective_step=step,
         reduction_db=found.reduction_db,
-        time_constant=1 / found.pace if found.pace else None,
+        time_constant=1 / found.decay_rate if found.decay_rate else None,
         noise_power=found.noise_power or None,
-        changed_at=int(found.ledger["last_change"]) * stride or None,
-        window=int(found.window["weight"]) * stride,
+        changed_at=int(found.progress.last_change) * stride or None,
+        window=int(found.window.strides) * stride,
         exact=found.known,
     )

@@ -1,52 +1,49 @@
 """What to change, in plain sentences. A filter that is doing well gets none."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from momentap.monitor import review
-from momentap.monitor.findings import Findings
+from momentap.monitor.collect.statistics import tracking_score
+from momentap.monitor.estimate.estimates import Estimates
+from momentap.monitor.explain.timing import TimingWatch
 from momentap.monitor.report import State
-
-if TYPE_CHECKING:
-    from momentap.stages.alignment.timing import TimingWatch
 
 #: The misadjustment that advice aims for. It costs 0.2 dB.
 _AIM = 0.05
 
 
-def advise(found: Findings, state: State, timing: "TimingWatch | None") -> list[str]:
+def advise(found: Estimates, state: State, timing: TimingWatch | None) -> list[str]:
     if state == "diverging":
         return [_on_divergence(found)]
     if state == "idle":
-        return [_on_rest(found)]
+        return [_on_idle(found)]
     # Searching for a delay takes milliseconds, so it is left to filters that may have one.
-    mistimed = timing.advice() if timing and (state == "unrelated" or _does_badly(found)) else []
+    mistimed = timing.advice() if timing and (state == "unrelated" or _may_be_mistimed(found)) else []
     if state == "unrelated":
         unrelated = "x does not explain d. Check that they are the right signals, and that x comes first."
         return [*(mistimed or [unrelated]), *_on_length(found)]
     advice = [*mistimed, *_on_change(found, state), *_on_length(found), *_on_offset(found)]
-    if state == "steady" and not (mistimed or found.restless):
+    if state == "steady" and not (mistimed or found.bursty):
         advice += [*_on_step(found), *_on_spare_taps(found)]
     return [*advice, *_on_figures(found)]
 
 
-def _does_badly(found: Findings) -> bool:
+def _may_be_mistimed(found: Estimates) -> bool:
     """Whether much of d is left, and something other than plain noise may be the reason."""
-    left = found.oldest["miss"] / found.oldest["desired"]
-    moving = found.ledger["changed"] or _is_tracking(found)
-    least = 1e-4 if moving else 0.05 if found.restless or found.goes_on else 0.8
-    return bool((moving or found.ledger["clock"] > 3) and left > least)
+    left = found.oldest.residual / found.oldest.desired
+    moving = found.progress.changed or _is_tracking(found)
+    least = 1e-4 if moving else 0.05 if found.bursty or found.is_truncated else 0.8
+    return bool((moving or found.progress.time_constants > 3) and left > least)
 
 
-def _is_tracking(found: Findings) -> bool:
+def _is_tracking(found: Estimates) -> bool:
     """Whether the weights do clearly better than their own mean."""
     window = found.oldest
-    return bool(window["miss"] > (1.05 if review.tracking_gain(window) > 3 else 1.5) * window["error"])
+    return bool(window.residual > (1.05 if tracking_score(window) > 3 else 1.5) * window.error)
 
 
-def _on_divergence(found: Findings) -> str:
+def _on_divergence(found: Estimates) -> str:
     config, step = found.config, found.rule.step
     trace = found.input * config.size
     stable = (
@@ -58,7 +55,7 @@ def _on_divergence(found: Findings) -> str:
     return f"The filter is diverging. {remedy}, or leave the step out and the filter chooses."
 
 
-def _on_rest(found: Findings) -> str:
+def _on_idle(found: Estimates) -> str:
     if not found.position:
         return "No samples have come yet."
     if not found.input > 0:
@@ -68,25 +65,25 @@ def _on_rest(found: Findings) -> str:
     return "The weights are held: adaptation is off, or x is too faint to learn from."
 
 
-def _on_change(found: Findings, state: State) -> Iterator[str]:
+def _on_change(found: Estimates, state: State) -> Iterator[str]:
     if state == "changed":
-        yield f"The system moved at about sample {int(found.ledger['changed']) * found.config.stride:,}."
+        yield f"The system moved at about sample {int(found.progress.changed) * found.config.stride:,}."
         if found.annealed and not found.config.rule.automatic:
             yield "A step that keeps falling follows a change slowly. Reset the filter, or use a constant step."
 
 
-def _on_length(found: Findings) -> Iterator[str]:
-    if found.goes_on:
+def _on_length(found: Estimates) -> Iterator[str]:
+    if found.is_truncated:
         yield f"The response is longer than the filter. Try {2 * found.config.taps} taps."
 
 
-def _on_offset(found: Findings) -> Iterator[str]:
-    steady = found.ledger["settled"] and not (found.config.center or found.is_exact)
-    if steady and found.oldest["frames"] > 3 and found.books.spectra[0, 1, 0] > 0.6:
+def _on_offset(found: Estimates) -> Iterator[str]:
+    steady = found.progress.settled and not (found.config.center or found.is_exact)
+    if steady and found.oldest.frames > 3 and found.stats.spectra[0, 1, 0] > 0.6:
         yield "Most of the error is an offset or a slow wander. Turn on center to remove it."
 
 
-def _on_step(found: Findings) -> Iterator[str]:
+def _on_step(found: Estimates) -> Iterator[str]:
     measured, rule, goal = found.measured, found.config.rule, found.rule.goal
     if _is_tracking(found):
         yield "The best weights keep moving, so the measured misadjustment includes their motion."
@@ -96,7 +93,7 @@ def _on_step(found: Findings) -> Iterator[str]:
     value = measured.misadjustment
     ratio = value / (1 + value) * (1 + _AIM) / _AIM if value < 0.5 or found.rule.family else value / _AIM
     if found.predicted:
-        ratio = max(ratio, value * (1 - found.load / 2) / _AIM + found.load / 2)
+        ratio = max(ratio, value * (1 - found.normalised_step / 2) / _AIM + found.normalised_step / 2)
     if found.rule.family in ("lms", "nlms") and found.rule.step:
         change = "Halve the step" if 1.8 < ratio < 2.2 else "Lower the step"
         remedy = f"{change}, to {found.rule.step / ratio:.2g},"
@@ -107,20 +104,20 @@ def _on_step(found: Findings) -> Iterator[str]:
     yield f"The weights' jitter adds {value:.0%} to the error. {remedy} to reach {_AIM:.0%}, at the cost of speed."
 
 
-def _on_spare_taps(found: Findings) -> Iterator[str]:
+def _on_spare_taps(found: Estimates) -> Iterator[str]:
     config, measured = found.config, found.measured
-    if config.taps < 32 or config.align or not (measured and measured.covariance and found.oldest["length"] > 10):
+    if config.taps < 32 or config.align or not (measured and measured.covariance and found.oldest.time_constants > 10):
         return
-    # The books hold the last tap first. The mean of ten time constants keeps a fifth of the jitter.
-    tail = np.cumsum(np.abs(found.books.means[0]) ** 2)[config.inputs - 1 :: config.inputs]
+    # In regressor order the last tap is first. The mean of ten time constants keeps a fifth of the jitter.
+    tail = np.cumsum(np.abs(found.stats.means[0]) ** 2)[config.inputs - 1 :: config.inputs]
     needed = config.taps - int(np.searchsorted(tail, min(measured.covariance / 2, tail[-1] / 1000)))
     if 0 < needed <= config.taps // 4:
         yield f"The response ends by tap {needed} of {config.taps}. A shorter filter would learn faster."
 
 
-def _on_figures(found: Findings) -> Iterator[str]:
+def _on_figures(found: Estimates) -> Iterator[str]:
     """Why a figure is missing."""
-    if found.doubt:
-        yield found.doubt
+    if found.caveat:
+        yield found.caveat
     if found.annealed and not found.known:
         yield "The misadjustment of a falling step can be measured only against true_weights."

@@ -1,0 +1,1 @@
+"""Compiled code that turns the sample buffer into running statistics."""

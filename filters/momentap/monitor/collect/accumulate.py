@@ -1,0 +1,202 @@
+"""The compiled pass over the sample buffer: powers for every stride, and probes and frames for some."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from momentap.jit.compile import kernel
+from momentap.jit.vectors import conjugate, fma, load, pointer, total
+from momentap.monitor.collect import statistics
+from momentap.monitor.collect.change import has_changed
+from momentap.monitor.collect.probe import TRUE, Signals, keep_weights, movement, subtract, try_regressors, unsigned
+from momentap.monitor.collect.spectra import copy_frame, fill_frame
+from momentap.monitor.collect.statistics import BASELINE, FRAME, HUGE, WINDOWS, Point, Probe, Progress, Statistics
+from momentap.scalars import squared
+
+#: Why `accumulate` returned: the strides are used up, a window selection is due, or the system changed.
+DONE, SELECT, CHANGE = range(3)
+_FAST, _SLOW, _CONTRAST = 512, 16384, 32768  # memories in samples: below a syllable, a phrase, and several phrases
+_LONGEST_BUCKET = 4096  # samples, so that recent powers cover seconds at most
+_PEAK_DECAY = 1 - 1 / 256  # a stride, so that d's peak outlasts a pause
+
+
+class Scratch(NamedTuple):
+    traits: np.ndarray
+    rows: np.ndarray
+    deviations: np.ndarray
+    probe: np.ndarray
+    frames: np.ndarray  # made in this call: (x, noise) pairs
+
+
+def _power(signal: np.ndarray, first: int, count: int) -> float:
+    """The mean square of a multiple of 32 samples."""
+    data = pointer(signal.ctypes.data, signal.dtype)
+    part = load(data, first, 32)
+    sum_ = part * conjugate(part)
+    for i in range(first + 32, first + count, 32):
+        part = load(data, i, 32)
+        sum_ = fma(part, conjugate(part), sum_)
+    return float(total(sum_).real / count)
+
+
+def _add_powers(progress: Progress, buckets: np.ndarray, stride: int, input_power: float, desired: float) -> None:
+    if progress.now > progress.next_bucket:
+        for i in range(len(buckets) - 1, 0, -1):
+            buckets[i] = buckets[i - 1]
+        fresh = buckets[0]
+        fresh.strides = fresh.input = fresh.desired = fresh.error = 0.0
+        progress.next_bucket = progress.now + min((progress.now - progress.start) // 32, _LONGEST_BUCKET // stride - 1)
+    bucket = buckets[0]
+    bucket.strides += 1
+    bucket.input += input_power
+    bucket.desired += desired
+    bucket.error += progress.last_error
+    progress.peak_desired = max(desired, progress.peak_desired * _PEAK_DECAY)
+    least = 1 / progress.now
+    progress.fast_input += (input_power - progress.fast_input) * max(min(stride / _FAST, 1), least)
+    progress.slow_input += (input_power - progress.slow_input) * max(stride / _SLOW, least)
+    contrast = (progress.fast_input - progress.slow_input) / (progress.fast_input + progress.slow_input + 1e-300)
+    progress.nonstationarity += (contrast * contrast - progress.nonstationarity) * max(stride / _CONTRAST, least)
+
+
+def _add_sums(progress: Progress, windows: np.ndarray, deviations: np.ndarray, probe: Probe, length: float) -> None:
+    weight, error = probe.strides, probe.error
+    for row in range(WINDOWS):
+        window = windows[row]
+        welford = weight * window.strides / (window.strides + weight)
+        residual = deviations[row].residual if window.strides else error
+        window.time_constants += length
+        window.strides += weight
+        window.strides_squares += weight * weight
+        window.spread += welford * deviations[row].spread
+        window.spread_squares += (welford * deviations[row].spread) ** 2
+        window.distance += welford * deviations[row].distance
+        window.true_spread += weight * deviations[TRUE].spread
+        window.true_distance += weight * deviations[TRUE].distance
+        window.true_residual += weight * deviations[TRUE].residual
+        window.error += weight * error
+        window.error_squares += (weight * error) ** 2
+        window.residual += weight * residual
+        window.gain_squares += (weight * (residual - error)) ** 2
+        window.desired += weight * probe.desired
+        window.input += probe.input
+        window.energy += weight * probe.energy
+        window.normalised_step += weight * probe.normalised_step
+        window.gradient_noise += weight * probe.gradient_noise * error
+        window.requested_step += weight * progress.requested_step
+
+
+def _add_to_history(progress: Progress, point: Point, deviations: np.ndarray, probe: Probe) -> None:
+    if progress.known or progress.settled:
+        row = TRUE if progress.known else 0
+        point.spread += probe.strides * deviations[row].spread
+        point.residual += probe.strides * deviations[row].residual
+    point.strides += probe.strides
+    point.coloured_step += probe.strides * probe.normalised_step * progress.selected_colour
+
+
+def _add_vectors(progress: Progress, stats: Statistics, rows: np.ndarray, weight: float, u: np.ndarray) -> None:
+    """Move each window's mean towards w, and add every fourth probe to the breakdown."""
+    means, variance, powers, products = stats.means, stats.variance, stats.powers, stats.products
+    size, pad = len(variance), rows.shape[1] - len(variance)
+    for row in range(WINDOWS):
+        share = weight / stats.windows[row].strides
+        for j in range(size):
+            means[row, j] += share * rows[row, unsigned(pad + j)]
+    progress.probes += 1
+    if int(progress.probes) & 3:
+        return
+    progress.breakdown_probes += 1
+    row = TRUE if progress.known else 0
+    for j in range(size):
+        variance[j] += squared(rows[row, unsigned(pad + j)])
+    for channel in range(len(powers)):
+        powers[channel] += squared(u[channel])
+    for which in range(len(products)):
+        vector = u if which else rows[row, pad:]
+        for i in range(products.shape[1]):
+            for j in range(products.shape[1]):
+                products[which, i, j] += (vector[i] * 1.0 * vector[j].conjugate()).real
+
+
+def _take_probe(stats: Statistics, signals: Signals, scratch: Scratch, end: int, snapshot: int, point: Point) -> int:
+    """Probe the stride that ends here, and add it to the statistics unless the filter is at rest."""
+    progress, traits, probe, size = stats.progress[0], scratch.traits[0], scratch.probe[0], len(stats.last)
+    rows, deviations, stride = scratch.rows, scratch.deviations, signals.stride
+    subtract(stats.last, stats.means, stats.truth, rows, deviations)
+    step = try_regressors(signals, end, rows, deviations, probe)
+    keep_weights(signals.snapshots, snapshot, stats.last)
+    moved = movement(signals, end, stats.last, rows) if traits.rate_observed else 0.0
+    check = probe.error + probe.energy + moved
+    for row in range(TRUE + 1):
+        check += deviations[row].spread + deviations[row].distance * 1e-100
+    active = probe.energy > 0 and probe.desired + probe.error > 0 and (step > 0 or moved > 0)
+    if not (active and check < HUGE and progress.last_probe > progress.start):
+        return DONE
+    probe.normalised_step *= traits.momentum_gain
+    probe.gradient_noise *= traits.momentum_gain**2
+    rate = traits.rate_per_normalised_step * probe.normalised_step + traits.rate_per_step * step
+    if traits.rate_observed:
+        # Whatever the rule, each of its modes wanders by its rate squared times the error, every sample.
+        ratio = moved / (((progress.now - progress.last_probe) * stride / size + 1) * probe.error)
+        probe.normalised_step = math.sqrt(ratio) if ratio < 1 else 1.0
+        rate = probe.normalised_step / size
+    length = probe.strides * stride * min(rate, traits.fastest_rate)
+    progress.time_constants += length
+    progress.adapted += probe.strides * stride
+    progress.last_adapted, progress.step = progress.now, step
+    _add_sums(progress, stats.windows, deviations, probe, length)
+    _add_to_history(progress, point, deviations, probe)
+    _add_vectors(progress, stats, rows, probe.strides, signals.x[end * signals.inputs - size :])
+    if has_changed(progress, stats.windows[BASELINE], deviations[0], probe, traits.rounding):
+        return CHANGE
+    due = progress.now >= progress.next_selection and progress.time_constants >= progress.selection_due
+    return SELECT if due and progress.direction_cusum < 0.5 and progress.gain_cusum < 4 else DONE
+
+
+@kernel
+def accumulate(
+    stats: Statistics, signals: Signals, scratch: Scratch, start: int, stop: int, row: int
+) -> tuple[int, int, int]:
+    """Take in whole strides until one needs Python. Return the index reached, the frames made, and the reason."""
+    progress, probe, stride, inputs = stats.progress[0], scratch.probe[0], signals.stride, signals.inputs
+    made, taps = 0, signals.snapshots.shape[2]
+    for first in range(start, stop, stride):
+        end = first + stride
+        progress.now += 1
+        age, point = progress.now - progress.start, stats.history[int(progress.now - 1) // int(progress.point_strides)]
+        input_power = _power(signals.x, first * inputs, stride * inputs)
+        desired, error = _power(signals.d, first, stride), _power(signals.e, first, stride)
+        progress.last_error = error = error if error < HUGE else HUGE
+        point.desired += desired
+        point.error += error
+        _add_powers(progress, stats.buckets, stride, input_power, desired)
+        alarm = error > 4 * progress.mean_error or progress.direction_cusum > 0.5 or progress.gain_cusum > 2
+        progress.mean_error += (error - progress.mean_error) / 8
+
+        reason = DONE
+        progress.pending_strides += 1
+        progress.pending_input += input_power
+        if alarm or progress.now >= progress.next_probe:
+            # An alarm's probe stands for its own stride alone, or loud strides would count for quiet ones.
+            probe.strides = 1.0 if alarm else progress.pending_strides
+            probe.input = input_power if alarm else max(progress.pending_input, 0.0)
+            reason = _take_probe(stats, signals, scratch, end, row + (first - start) // stride, point)
+            progress.last_probe, progress.pending_strides = progress.now, progress.pending_strides - probe.strides
+            progress.pending_input = progress.pending_input - probe.input if alarm else 0.0
+            if not alarm:
+                progress.next_probe = progress.now + min(1 + age // 512, max(statistics.PROBE_GAP // stride, 2))
+
+        due = progress.now >= progress.next_frame and progress.now * stride >= taps + FRAME and error < HUGE
+        if due and fill_frame(progress, stats, signals, end, scratch.rows):
+            origin = end - FRAME - taps - statistics.TAIL
+            copy_frame(signals.x, origin, inputs, int(progress.now), stats.noise_frame, scratch.frames[made])
+            made += 1
+            least = 1 if age * stride < 16 * FRAME else 2
+            # The count at the last selection, since frames are added to the windows later, in batches.
+            spacing = min(max(1 + stats.windows[BASELINE].frames // 32, least), scratch.traits[0].frame_spacing)
+            progress.next_frame = progress.now + 1 + (max(FRAME, 2 * taps * inputs) * spacing - FRAME) // stride
+        if reason != DONE:
+            return end, made, reason
+    return stop, made, DONE

@@ -1,0 +1,142 @@
+"""Spectra of x and of the noise, from frames. Their product is what colour does to the misadjustment."""
+
+import math
+
+import numpy as np
+
+from momentap.jit import fft
+from momentap.jit.compile import kernel
+from momentap.jit.fft import LANES, ROW, forward
+from momentap.jit.vectors import fma, load, pointer, store
+from momentap.monitor.collect.probe import REFERENCE, Signals, reference_output, unsigned
+from momentap.monitor.collect.statistics import FRAME, HUGE, TAIL, WINDOWS, Progress, Statistics
+from momentap.scalars import squared
+
+TAPER = np.sin(np.pi * (np.arange(FRAME) + 0.5) / FRAME)
+TWIDDLES = fft.twiddles(FRAME, np.float32)
+PLACES = fft.places(FRAME)
+# What the taper leaves of a correlation at each lag.
+_OVERLAP = np.correlate(TAPER, TAPER, "full")[FRAME - 1 :] / (TAPER @ TAPER)
+_COLOUR_MEMORY, _TAIL_MEMORY = 24, 128  # in frames
+
+
+def fill_frame(progress: Progress, stats: Statistics, signals: Signals, end: int, rows: np.ndarray) -> bool:
+    """Go on with a frame of the noise, d - u·w̄, and return whether it is full.
+
+    e will not do: with coloured signals the weights track the noise, and so change its spectrum.
+    """
+    means, residual, x, d, inputs = stats.means, stats.noise_frame, signals.x, signals.d, signals.inputs
+    size, width = means.shape[1], rows.shape[1]
+    source = 0 if progress.settled else WINDOWS - 1
+    for j in range(size):
+        rows[REFERENCE, unsigned(width - size + j)] = stats.truth[j] if progress.known else means[source, j]
+    samples, data = pointer(x.ctypes.data, x.dtype), pointer(rows.ctypes.data, rows.dtype)
+    count, filled = min(signals.stride, FRAME), int(progress.frame_fill)
+    for i in range(0, count, 32):
+        n = end - count + i
+        if inputs == 1:
+            y = load(samples, n, 32) * 0.0
+            for j in range(size):
+                y = fma(data[(REFERENCE + 1) * width - 1 - j], load(samples, n - j, 32), y)
+            store(pointer(residual.ctypes.data, residual.dtype), filled + i, y)
+        else:
+            for k in range(32):
+                residual[filled + i + k] = reference_output(samples, (n + k + 1) * inputs, data, width)
+    for i in range(count):
+        left = d[unsigned(end - count + i)] - residual[unsigned(filled + i)]
+        residual[unsigned(filled + i)] = left if squared(left) < HUGE else 0
+    progress.frame_fill = (filled + count) % FRAME
+    return bool(progress.frame_fill == 0)
+
+
+def copy_frame(x: np.ndarray, first: int, inputs: int, seed: int, noise: np.ndarray, frame: np.ndarray) -> None:
+    """Copy out a frame of x and of the noise. Inputs are added with random signs, so that their spectra add."""
+    for i in range(FRAME):
+        frame[0, i] = x[unsigned((first + i) * inputs)]
+        frame[1, i] = noise[i]
+    for channel in range(1, inputs):
+        seed = (seed * 1103515245 + 12345) & 0x7FFFFFFF  # a linear congruential generator
+        sign = 1.0 if seed & 0x10000 else -1.0
+        for i in range(FRAME):
+            frame[0, i] += sign * x[unsigned((first + i) * inputs + channel)]
+
+
+@kernel
+def add_frames(stats: Statistics, frames: np.ndarray, rows: np.ndarray, taper: np.ndarray, table: np.ndarray) -> None:
+    """Average (x, noise) frames into every window's spectra, and into their mean phase. `rows` is scratch."""
+    progress, windows, spectra, tail_phase = stats.progress[0], stats.windows, stats.spectra, stats.tail_phase
+    count, powers, bins = len(frames), np.empty(LANES), np.empty((4, FRAME), np.float32)
+    for first in range(0, count, LANES // 2):
+        batch = min(count - first, LANES // 2)
+        for lane in range(2 * batch):
+            frame, power = frames[first + lane // 2, lane % 2], 0.0
+            for i in range(FRAME):
+                power += squared(frame[i]) * taper[i] ** 2
+            # At unit power any level fits single precision.
+            powers[lane], scale = power, 1 / math.sqrt(FRAME * power) if power > 1e-280 else 0.0
+            for i in range(FRAME):
+                rows[i * ROW + lane] = frame[i].real * taper[i] * scale
+                rows[i * ROW + LANES + lane] = frame[i].imag * taper[i] * scale
+        forward(pointer(rows.ctypes.data, rows.dtype), FRAME, pointer(table.ctypes.data, table.dtype))
+        for lane in range(0, 2 * batch, 2):
+            if min(powers[lane], powers[lane + 1]) <= 1e-280:
+                continue
+            for i in range(FRAME):
+                at = i * ROW + lane
+                a, b, c, d = rows[at], rows[at + LANES], rows[at + 1], rows[at + LANES + 1]
+                bins[0, i], bins[1, i] = a * a + b * b, c * c + d * d
+                bins[2, i], bins[3, i] = a * c + b * d, a * d - b * c
+            for row in range(WINDOWS):
+                window = windows[row]
+                window.frames += 1
+                window.input_power += powers[lane]
+                window.noise_power += powers[lane + 1]
+                for which in range(2):
+                    share = np.float32(powers[lane + which] / (window.noise_power if which else window.input_power))
+                    for i in range(FRAME):
+                        spectra[row, which, i] += share * (bins[which, i] - spectra[row, which, i])
+            product = np.float32(0)
+            for i in range(FRAME):
+                product += bins[0, i] * bins[1, i]
+            weight = math.sqrt(powers[lane]) * math.sqrt(powers[lane + 1])
+            progress.colour_weight += weight - progress.colour_weight / _COLOUR_MEMORY
+            progress.colour += weight / progress.colour_weight * (max(product * FRAME, 1e-6) - progress.colour)
+            progress.tail_frames = min(progress.tail_frames + 1, _TAIL_MEMORY)
+            share = np.float32(1 / progress.tail_frames)
+            for i in range(FRAME):
+                unit = np.float32(1) / np.sqrt(bins[0, i] * bins[1, i] + np.float32(1e-30))
+                tail_phase[0, i] += share * (bins[2, i] * unit - tail_phase[0, i])
+                tail_phase[1, i] += share * (bins[3, i] * unit - tail_phase[1, i])
+
+
+def by_frequency(spectra: np.ndarray) -> np.ndarray:
+    """Stored spectra by rising frequency, with a mean of 1."""
+    return np.asarray(spectra[..., PLACES] * np.float64(FRAME))
+
+
+def colour(spectra: np.ndarray) -> float:
+    """tr S/(σ² tr R): how much more gradient noise there is than with white noise."""
+    return float(np.sum(spectra[0] * spectra[1], dtype=np.float64)) * FRAME or 1.0
+
+
+def lags(spectrum: np.ndarray, count: int) -> np.ndarray:
+    """The first few lags of the correlation that has this spectrum."""
+    return np.asarray(np.fft.ifft(spectrum)[..., :count] / _OVERLAP[:count])
+
+
+def tail_share(tail_phase: np.ndarray, frames: float) -> float:
+    """About what share of the noise is x at the lags just past the last tap; 0 unless that is beyond doubt."""
+    count = 3 * TAIL
+    real, imaginary = tail_phase[:, PLACES]
+    found = np.abs(np.fft.ifft(real + 1j * imaginary)[np.arange(count) - TAIL]) ** 2
+    # By chance each lag holds 1/(frames·FRAME), doubled near the middle because the taper narrows the frame.
+    chance = 2 / (max(frames, 1) * FRAME)
+    return float(found.sum() - count * chance) if found.sum() > 2.5 * count * chance else 0.0
+
+
+def filtered_power(response: np.ndarray, spectrum: np.ndarray) -> float:
+    """The power of a signal with this spectrum after a filter."""
+    count = min(len(response), FRAME // 2)
+    own = np.fft.ifft(np.abs(np.fft.fft(response, len(response) + count)) ** 2)[:count]
+    terms = (own.conj() * np.fft.ifft(spectrum)[:count] / np.maximum(_OVERLAP[:count], 0.9)).real
+    return max(float(2 * terms.sum() - terms[0]), float(own[0].real * spectrum.min()))

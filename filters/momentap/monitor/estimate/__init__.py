@@ -1,0 +1,1 @@
+"""Figures from the running statistics: measured, predicted, and the step that meets a goal."""

@@ -1,0 +1,96 @@
+"""What theory expects of a rule on the signals that the monitor has seen."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from momentap.config import Config
+from momentap.formulas.annealing import annealed_variances
+from momentap.formulas.stability import finite_step_factor
+from momentap.monitor.collect.statistics import Progress, Window, decay_rate
+from momentap.monitor.estimate.modes import Modes
+
+#: Beyond this correction for a finite step, simulations no longer confirm it.
+MOST_CORRECTION = 1.25
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Each group of modes, as a linear system that noise drives."""
+
+    variances: np.ndarray
+    """The weight error's variance over σ². It is a guide to proportions even when there is a `caveat`."""
+    rates: np.ndarray
+    """The inverse of each time constant."""
+    caveat: str | None = None
+    """Why the variances are not to be shown, as a sentence."""
+
+
+def predict(config: Config, modes: Modes, window: Window, progress: Progress, annealed: bool) -> Prediction:
+    rule = config.rule.dynamics()
+    if rule.family is None:
+        caveat = f"No formula predicts the misadjustment of the {config.rule.name} rule, so it is only measured."
+        rate = decay_rate(window, config.stride)
+        return Prediction(modes.noise, rate * modes.eigenvalues / modes.eigenvalues.mean(), caveat)
+    if rule.family in ("rls", "adaptive_momentum"):
+        return _newton(config, modes, window, progress, annealed)
+    if rule.annealed:
+        return _annealed(config, modes, progress.step, progress.adapted)
+    return _constant(config, modes, window)
+
+
+def correction(config: Config, modes: Modes, normalised_step: float) -> float:
+    """The variance over its small-step value, for a normalised step μ_eff tr R."""
+    rule, trace = config.rule.dynamics(), modes.total(modes.eigenvalues)
+    if rule.family == "nlms":
+        return 2 / (2 - normalised_step) if normalised_step < 2 else math.inf
+    step, size, independent = normalised_step * (1 - rule.momentum), config.size, config.taps == 1
+    factor = finite_step_factor(modes.typical / trace, step, rule.momentum, trace=1, size=size, independent=independent)
+    return float(factor)
+
+
+def _constant(config: Config, modes: Modes, window: Window) -> Prediction:
+    rule, normalised_step = config.rule.dynamics(), window.normalised_step / window.strides
+    power = window.energy / window.strides / config.size
+    # A step that varies counts by how much noise it lets in, and by how fast it forgets.
+    effective = window.gradient_noise / window.error / normalised_step
+    # Plain LMS states its leak in the units of R; the other forms state it as a share of the input's power.
+    unit = 1 if rule.family == "lms" and rule.step else power * (config.size if rule.family == "nlms" else 1)
+    stiffness = modes.eigenvalues + rule.leak * unit
+    factor, caveat = correction(config, modes, normalised_step), None
+    if factor > (MOST_CORRECTION if rule.family == "lms" else 2):
+        caveat = "The step is too large for the small-step theory, so there is no prediction."
+    variances = effective / 2 * modes.noise * modes.eigenvalues / stiffness * min(factor, 2)
+    return Prediction(variances, normalised_step / config.size * stiffness / power, caveat)
+
+
+def _annealed(config: Config, modes: Modes, step: float, adapted: float) -> Prediction:
+    """Leen and Orr's equations 9 and 19, once the start is forgotten."""
+    rule = config.rule.dynamics()
+    time = rule.step / step if rule.step else adapted + (getattr(config.rule, "offset", 0) or 64 * config.size)
+    effective = step / (1 - rule.momentum)
+    powers = 2 * effective * time * modes.eigenvalues
+    caveat = None
+    if powers.min() <= 1:
+        needed = f"a step above {rule.step / powers.min():.2g}" if rule.step else "a constant step"
+        caveat = (
+            f"The step falls too fast for the weakest part of x, whose error shrinks as t^-{powers.min():.2g} "
+            f"and depends on the start. Use {needed}, or adaptive momentum."
+        )
+    start = min(max(time - adapted, time * effective * modes.total(modes.eigenvalues), 1), time / 2)
+    diffusion = modes.eigenvalues * modes.noise
+    variances = annealed_variances(time, modes.eigenvalues, diffusion, step * time, rule.momentum, start=start)
+    return Prediction(variances, effective * modes.eigenvalues, caveat)
+
+
+def _newton(config: Config, modes: Modes, window: Window, progress: Progress, annealed: bool) -> Prediction:
+    """Rules that divide by R: every mode has the same time constant, and the covariance is R⁻¹SR⁻¹ over a time."""
+    rule, caveat = config.rule.dynamics(), None
+    if annealed:
+        rate = share = 1 / progress.adapted if rule.family == "rls" or not rule.step else progress.step / rule.step
+    else:
+        share = (rate := decay_rate(window, config.stride)) / (2 - rate)
+    if share * config.size > 0.25:
+        caveat = "The rule's memory is too short for the small-step theory, so there is no prediction."
+    return Prediction(share * modes.noise / modes.eigenvalues, np.full_like(modes.noise, rate), caveat)
