@@ -34,6 +34,10 @@ def test_a_delay_is_found_and_the_whole_response_kept(delay):
     start = delay - round(f.report().delay)
     assert db(d[-RATE:], e[-RATE:]) > 40
     assert 0 <= start <= 256 - len(h)
+    # x fills only 80% of the band. Above that no filter can learn the response, so the weights are compared below.
+    true = np.pad(h, (start, 256 - len(h) - start))
+    wanted, error = (np.fft.rfft(taps, 1024)[: round(0.7 * 512)] for taps in (true, f.weights - true))
+    assert db(wanted, error) > 40
     assert f.report().drift_ppm == 0
 
 
