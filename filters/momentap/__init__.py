@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from momentap.errors import DivergenceError, InputError, MomentapError
 
 if TYPE_CHECKING:
+    from momentap import snapshot as snapshot
     from momentap import theory as theory
     from momentap.config import Config as Config
     from momentap.filter import Filter as Filter
@@ -34,11 +35,23 @@ if TYPE_CHECKING:
     from momentap.rules.sign_data import SignData as SignData
     from momentap.rules.sign_error import SignError as SignError
     from momentap.rules.sign_sign import SignSign as SignSign
+    from momentap.tuning.design.result import Design as Design
+    from momentap.tuning.design.study import design as design
+    from momentap.tuning.run import Run as Run
+    from momentap.tuning.run import run as run
 
 __all__ = ["DivergenceError", "InputError", "MomentapError"]
 __version__ = "0.1.0"
 
-_HOMES = {"Config": "config", "Filter": "filter", "Details": "monitor", "Report": "monitor"}
+_SUBMODULES = ("snapshot", "theory")
+_HOMES = {
+    "Config": "config",
+    "Filter": "filter",
+    **dict.fromkeys(("Details", "Report"), "monitor"),
+    **dict.fromkeys(("Run", "run"), "tuning.run"),
+    "Design": "tuning.design.result",
+    "design": "tuning.design.study",
+}
 
 
 def _rules() -> dict[str, Any]:
@@ -46,8 +59,8 @@ def _rules() -> dict[str, Any]:
 
 
 def __getattr__(name: str) -> Any:
-    if name == "theory":
-        return import_module("momentap.theory")
+    if name in _SUBMODULES:
+        return import_module(f"momentap.{name}")
     if name in _HOMES:
         globals()[name] = getattr(import_module(f"momentap.{_HOMES[name]}"), name)
     elif name[0].isupper() and name in _rules():
@@ -58,4 +71,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted([*__all__, *_HOMES, *_rules(), "theory"])
+    return sorted([*__all__, *_HOMES, *_rules(), *_SUBMODULES])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from momentap_client.files.recording import Samples
+from momentap.tuning.source import Samples
 
 FADE_IN, FADE_OUT = 0.3, 0.05  # Seconds.
 BACKLOG = 10.0  # Seconds that the reader may fall behind.

@@ -6,10 +6,10 @@ import numpy as np
 import soxr
 
 from momentap.errors import InputError
+from momentap.tuning.source import Samples
 from momentap_client.files.columns import choose_all
 from momentap_client.files.opening import open_recording
 from momentap_client.files.pair import Pair, Signal
-from momentap_client.files.recording import Samples
 
 NOISES = ("white", "pink")
 _NOISE_SECONDS, _FILE_SECONDS = 16, 120

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from momentap.errors import InputError, MomentapError
-from momentap_client.cli.values import positive
+from momentap_client.cli.common.values import positive
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from momentap_client.cli.summary import console
+    from momentap_client.cli.common.summary import console
     from momentap_client.demo.race import ABOUT, Race
 
     out, race = console(), Race()
@@ -113,7 +113,7 @@ def _follow(race: "Race", seconds: float, stop: threading.Event, out: "Console")
     """Feed the race at the pace of real sound, show how it stands, and end with a summary."""
     from rich.live import Live
 
-    from momentap_client.demo import standings
+    from momentap_client.cli.common import standings
     from momentap_client.demo.room import RATE
 
     def reports() -> standings.Reports:

@@ -7,18 +7,14 @@ from pathlib import Path
 from rich.table import Table
 
 from momentap.config import Config
-from momentap.errors import InputError
-from momentap_client.cli.inputs import add_input_arguments, open_inputs
-from momentap_client.cli.options import describe
-from momentap_client.cli.summary import console, duration, number, print_notes
-from momentap_client.cli.values import count, positive
-from momentap_client.design.plot import draw_design
-from momentap_client.design.result import Design
-from momentap_client.design.study import study
+from momentap.tuning.design.result import Design
+from momentap.tuning.design.study import study
+from momentap_client.cli.common.inputs import add_input_arguments, open_inputs
+from momentap_client.cli.common.options import describe
+from momentap_client.cli.common.summary import console, duration, number, print_notes
+from momentap_client.cli.common.values import count, positive
 from momentap_client.files.atomic import check_targets
-from momentap_client.plots.style import check_format
-
-_GOALS = (1e-6, 0.5)
+from momentap_client.plots.saving import check_format, save
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,19 +32,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.taps == 0:
-        raise InputError("--taps must be at least 1")
-    if args.misadjustment and not _GOALS[0] <= args.misadjustment <= _GOALS[1]:
-        raise InputError(f"--misadjustment must be from {_GOALS[0]:g} to {_GOALS[1]:g}, where 0.05 means 5%")
     if args.plot:
         check_format(args.plot)
         check_targets([args.plot], [args.x_file, args.d_file])
     pair = open_inputs(args)
     with console(stderr=True).status("Fitting filters to the recording"):
-        found = study(pair, args.taps, args.misadjustment)
-        design = found.design
+        design = study(pair, args.taps, args.misadjustment)
+        design = design.model_copy(update={"notes": [*pair.notes, *design.notes]})
         if args.plot:
-            draw_design(args.plot, f"{Path(pair.d_label).name}: {describe(Config.parse(design.config))}", found)
+            save(args.plot, design.plot(f"{Path(pair.d_label).name}: {describe(Config.parse(design.config))}"))
     if args.json:
         print(design.model_dump_json())
         return 0

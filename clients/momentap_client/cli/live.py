@@ -12,25 +12,25 @@ import numpy as np
 
 from momentap.config import Config
 from momentap.errors import InputError, MomentapError
+from momentap.plots.result import draw_result
 from momentap_client.audio.device import Device
 from momentap_client.audio.duplex import FADE_OUT, Duplex
 from momentap_client.audio.measurement import Measurement
 from momentap_client.audio.simulated import SimulatedRoom
 from momentap_client.audio.stimulus import NOISES, stimulus
-from momentap_client.cli.live_view import device_table, glitches, view, watching
-from momentap_client.cli.options import add_filter_arguments, describe, filter_settings, with_rule
-from momentap_client.cli.session import add_session_arguments, earlier_filter, on_signals, running_filter
-from momentap_client.cli.summary import console, print_notes
-from momentap_client.cli.values import count, positive
+from momentap_client.cli.common.live_view import device_table, glitches, view, watching
+from momentap_client.cli.common.options import add_filter_arguments, describe, filter_settings, with_rule
+from momentap_client.cli.common.session import add_session_arguments, earlier_filter, on_signals, running_filter
+from momentap_client.cli.common.summary import console, print_notes
+from momentap_client.cli.common.values import count, positive
 from momentap_client.files.atomic import check_targets
 from momentap_client.files.output import Shape, check_output, save_response
-from momentap_client.plots.result import draw_result
-from momentap_client.plots.style import check_format
+from momentap_client.plots.saving import check_format, save
 
 RATES = (1000, 384_000)
 _LONGEST = 10**9  # Seconds.
 _RESPONSE_SECONDS, _LEAST_TAPS = 0.128, 1024
-_TURN, _STALL = 0.1, 5.0  # Seconds between two readings of the buffer, and without sound before giving up.
+_POLL, _STALL = 0.1, 5.0  # Seconds between two readings of the buffer, and without sound before giving up.
 _DRAIN = 0.1  # Seconds for the device to fetch the end of the sound.
 
 
@@ -138,7 +138,7 @@ def _listen(
     try:
         while not stop.asked and (left := total - measurement.samples - duplex.dropped) > 0:
             if duplex.waiting < min(most, left):
-                time.sleep(_TURN)
+                time.sleep(_POLL)
             if duplex.waiting:
                 measurement.feed(*duplex.take(min(most, left)))
                 show()
@@ -156,6 +156,6 @@ def _save(args: argparse.Namespace, measurement: Measurement, facts: dict[str, s
     if args.save_response:
         save_response(args.save_response, response, measurement.rate)
     if args.plot:
-        draw_result(args.plot, facts["Device"], measurement.overview, response[:, None], measurement.rate)
+        save(args.plot, draw_result(facts["Device"], measurement.overview, response[:, None], measurement.rate))
     if paths := [str(path) for path in (args.save_response, args.plot) if path]:
         facts["Saved"] = ", ".join(paths)

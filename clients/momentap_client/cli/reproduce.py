@@ -11,11 +11,11 @@ from pathlib import Path
 from rich.table import Table
 
 from momentap.errors import InputError
-from momentap_client.cli.summary import console, number
+from momentap_client.cli.common.summary import console, number
 from momentap_client.files.atomic import replacing
 from momentap_client.papers import annealing, convergence, covariance
 from momentap_client.papers.lab import Finding, Lab
-from momentap_client.plots.style import FORMATS
+from momentap_client.plots.saving import FORMATS
 
 FIGURES = {
     "leen-orr-1": annealing.figure_1,

@@ -9,26 +9,23 @@ from typing import Any
 
 import numpy as np
 
-import momentap as mt
 from momentap.config import Config
 from momentap.errors import InputError
-from momentap_client.cli.inputs import add_input_arguments, open_inputs
-from momentap_client.cli.options import add_filter_arguments, describe, filter_settings, with_rule
-from momentap_client.cli.session import add_session_arguments, earlier_filter, on_signals, running_filter
-from momentap_client.cli.summary import console, duration, number, print_notes, print_report
+from momentap.filter import Filter
+from momentap.plots.result import draw_result
+from momentap.tuning.filtering import AnyFilter, Filtered, filter_source
+from momentap.tuning.planning import plan_continued, plan_new
+from momentap.tuning.trial import Plan
+from momentap_client.cli.common.inputs import add_input_arguments, open_inputs
+from momentap_client.cli.common.options import add_filter_arguments, describe, filter_settings, with_rule
+from momentap_client.cli.common.session import add_session_arguments, earlier_filter, on_signals, running_filter
+from momentap_client.cli.common.summary import console, duration, number, print_notes, print_report
 from momentap_client.files.atomic import check_targets, replacing
-from momentap_client.files.contest import Plan
-from momentap_client.files.filtering import AnyFilter, filter_pair
 from momentap_client.files.opening import STANDARD_STREAM
 from momentap_client.files.output import Shape, Write, check_output, open_output, save_response
 from momentap_client.files.pair import Pair
-from momentap_client.files.planning import plan_continued, plan_new
-from momentap_client.files.recording import Samples
 from momentap_client.files.tally import Tally
-from momentap_client.plots.result import draw_result
-from momentap_client.plots.style import check_format
-
-_LONGEST_SHIFT = 1 << 24  # For a pipe, whose length is unknown.
+from momentap_client.plots.saving import check_format, save
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -66,7 +63,7 @@ def _run(args: argparse.Namespace) -> None:
     config, began = (start, 0) if isinstance(start, Config) else (start.config, start.position)
     rate = pair.rate or config.rate or pair.clock_rate
     shape = _shape(args, pair, config, rate)
-    choices = [*plan.reasons, *([] if plan.shift == (args.shift or 0) else [_shift_note(plan.shift)])]
+    choices = plan.notes(args.shift)
     notes, tally = list(choices), Tally(plotted=bool(args.plot), centred=config.center)
 
     with running_filter(args, start, upload=bool(args.load_state)) as f:
@@ -87,15 +84,13 @@ def _run(args: argparse.Namespace) -> None:
         print_report(out, report, rate, _facts(args, pair, config, rate, tally))
 
 
-def _prepare(args: argparse.Namespace) -> "tuple[Pair, Plan, Config | mt.Filter]":
+def _prepare(args: argparse.Namespace) -> tuple[Pair, Plan, Config | Filter]:
     """Open the input, and settle the filter to start from: a new one's settings, or an earlier one."""
     given = filter_settings(args)
     earlier = earlier_filter(args, given, args.load_state)
     if args.hold and not earlier:
         raise InputError("--hold needs weights to hold: give --load-state, or the --name of a filter on a service")
     pair = open_inputs(args, reference=bool(earlier.config.x_channels) if earlier else _takes_x(given))
-    if abs(args.shift or 0) >= (pair.frames or _LONGEST_SHIFT):
-        raise InputError(f"--shift {args.shift} is longer than the recording")
     with console(stderr=True).status("Looking at the signals"):
         if earlier:
             return pair, plan_continued(pair, earlier, args.shift), earlier
@@ -104,14 +99,15 @@ def _prepare(args: argparse.Namespace) -> "tuple[Pair, Plan, Config | mt.Filter]
 
 
 def _filter(args: argparse.Namespace, f: AnyFilter, pair: Pair, shift: int, write: Write | None, tally: Tally) -> None:
-    def sink(d: Samples, y: Samples, e: Samples) -> None:
+    def sink(part: Filtered) -> None:
+        d, y, e = part
         if write:
             write(np.hstack([y, e]) if args.write == "ye" else y if args.write == "y" else e)
         tally.add(d, e)
         advance(len(d))
 
     with _progress(pair.frames) as advance, tally.timing():
-        filter_pair(f, pair, sink, shift, adapt=not args.hold)
+        filter_source(f, pair, sink, shift, adapt=not args.hold)
     if not tally.samples:
         raise InputError(f"{pair.d.recording.name} has no samples")
 
@@ -125,13 +121,7 @@ def _save(args: argparse.Namespace, f: AnyFilter, pair: Pair, tally: Tally, rate
     if tally.overview:
         config = f.config
         response = f.weights.reshape(config.taps, config.inputs, -1)[:, :, 0]
-        draw_result(args.plot, f"{Path(pair.d_label).name}: {describe(config)}", tally.overview, response, rate)
-
-
-def _shift_note(shift: int) -> str:
-    if shift < 0:
-        return f"The reference is late: x is taken {-shift:,} samples early, so that it comes before its effect in d."
-    return f"d lags x by more than the filter's length, so x is delayed by {shift:,} samples."
+        save(args.plot, draw_result(f"{Path(pair.d_label).name}: {describe(config)}", tally.overview, response, rate))
 
 
 def _takes_x(given: dict[str, Any]) -> bool:

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from momentap.errors import InputError
+from momentap.tuning.source import Samples
 from momentap_client.files.clock import Trend, mark_time
-from momentap_client.files.recording import Column, Recording, Samples, lies_in_rows
+from momentap_client.files.recording import Column, Recording, lies_in_rows
 
 SUFFIXES = (".npy", ".npz", ".mat")
 _RATE_NAMES = {"fs", "sr", "rate", "samplerate", "sample_rate", "samplingrate", "sampling_rate"}

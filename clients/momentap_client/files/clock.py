@@ -7,7 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from momentap_client.files.recording import Recording, Samples
+from momentap.tuning.source import Samples
+from momentap_client.files.recording import Recording
 
 _TIME = re.compile(r"(?:elapsed[ _]?)?(time|timestamp|tstamp|zeit|temps|tiempo|seconds?|secs?|tout)(?![a-z])")
 _MAYBE_TIME = re.compile(r"(ts?|n|k|i|id|idx|index|no|nr|row|samples?|frame|tap|#)(?![a-z0-9])")

@@ -13,9 +13,10 @@ from typing import cast
 import soundfile
 
 from momentap.errors import InputError
-from momentap_client.files import arrays, pcm, table
+from momentap_client.files import arrays, pcm
 from momentap_client.files.recording import Recording
 from momentap_client.files.sound import Sound
+from momentap_client.files.table import reader as table
 
 STANDARD_STREAM = Path("-")
 RAW_SUFFIXES = (".raw", ".pcm")

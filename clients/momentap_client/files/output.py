@@ -14,17 +14,17 @@ import orjson
 import soundfile
 
 from momentap.errors import InputError
+from momentap.tuning.source import Samples
 from momentap_client.files import pcm
 from momentap_client.files.atomic import replacing
 from momentap_client.files.opening import RAW_SUFFIXES, STANDARD_STREAM
-from momentap_client.files.recording import Samples
+from momentap_client.files.sound import configure_header
 
 Write = Callable[[Samples], object]
 
 _DELIMITERS = {".csv": b",", ".tsv": b"\t", ".txt": b" ", ".dat": b" "}
 _SOUND_NAMES = {"AIF": "AIFF", "OPUS": "OGG"}
 _BITS = {"PCM_S8": 8, "PCM_U8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
-_SET_ADD_PEAK_CHUNK, _RF64_AUTO_DOWNGRADE = 0x1050, 0x1210  # Commands of libsndfile that soundfile lacks.
 _WAV_BYTES, _MAT_BYTES = 2**32 - 2**16, 2**31 - 2**16
 MOST_CLIPPED = 0.01
 
@@ -225,7 +225,5 @@ def _sound(container: str, subtype: str, shape: Shape, limiter: Limiter, path: P
     may_outgrow = shape.frames is None or shape.frames * channels * (8 if subtype == "DOUBLE" else 4) > _WAV_BYTES
     container = "RF64" if container == "WAV" and may_outgrow else container
     with soundfile.SoundFile(path, "w", round(shape.rate or 0), channels, subtype, format=container) as sound:
-        # The peak chunk holds the time of day, which would make equal results unequal files.
-        command, value = (_RF64_AUTO_DOWNGRADE, 1) if container == "RF64" else (_SET_ADD_PEAK_CHUNK, 0)
-        soundfile._snd.sf_command(sound._file, command, soundfile._ffi.NULL, value)
+        configure_header(sound)
         yield write

@@ -1,6 +1,5 @@
 """A reference x and a desired signal d from one or two recordings, at one rate and of one length."""
 
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,9 +7,9 @@ import numpy as np
 import soxr
 
 from momentap.errors import InputError
-from momentap_client.files.recording import Recording, Samples
+from momentap.tuning.source import Block, Samples, Source, joined, shifted
+from momentap_client.files.recording import Recording
 
-BLOCK = 1 << 18  # Values read at a time, over all channels.
 MAX_RATE_RATIO = 256
 
 
@@ -45,7 +44,7 @@ class Signal:
         return self.recording.checked_blocks(self.columns, size)
 
 
-class Pair:
+class Pair(Source):
     """x is brought to the rate of d, and both are cut to their common length. x is None if there is none."""
 
     def __init__(self, x: Signal | None, d: Signal, rate: float | None = None) -> None:
@@ -57,6 +56,7 @@ class Pair:
         self.x_label, self.d_label = x.label if x else "", d.label
         self.is_complex = any(s.recording.columns[i].is_complex for s in self._signals for i in s.columns)
         self.is_sound = any(signal.recording.is_sound for signal in self._signals)
+        self.is_pipe = any(signal.recording.is_pipe for signal in self._signals)
         stated = [signal.recording.rate for signal in self._signals]
         if rate and all(stated) and rate != stated[-1]:
             raise InputError(f"--rate {rate:g} contradicts {d.recording.name}, which is at {stated[-1]:g} Hz")
@@ -71,40 +71,33 @@ class Pair:
         found = (note for signal in self._signals for note in signal.recording.notes)
         return list(dict.fromkeys([*found, *self._notes]))
 
-    @property
-    def is_pipe(self) -> bool:
-        """Whether it can be read only once."""
-        return any(signal.recording.is_pipe for signal in self._signals)
+    def option(self, name: str) -> str:
+        return f"--{name}"
 
-    def blocks(self, advance: int = 0, at_mean: bool = False) -> Iterator[tuple[Samples, Samples]]:
-        """(x, d) from the start, with x taken `advance` samples early (or late, if negative).
-
-        The gap that this leaves is silent or, `at_mean`, lies at the offset of x.
-        """
-        size = max(BLOCK // (self.inputs + self.outputs), 1)
+    def blocks(self, shift: int = 0, at_mean: bool = False) -> Iterator[Block]:
+        size = self.block_size
         if self.x is None:
-            return ((d[:, :0], d) for d in self.d.blocks(size))
-        if self.x.recording is self.d.recording and not advance:
+            return (Block(d[:, :0], d) for d in self.d.blocks(size))
+        if self.x.recording is self.d.recording and not shift:
             both = Signal(self.d.recording, [*self.x.columns, *self.d.columns])
-            return ((block[:, : self.inputs], block[:, self.inputs :]) for block in both.blocks(size))
+            return (Block(block[:, : self.inputs], block[:, self.inputs :]) for block in both.blocks(size))
         x = self.x.blocks(max(int(size / max(self._ratio, 1)), 1))
         if self._ratio != 1:
             x = _resampled(x, self._ratio)
-        return self._in_step(_shifted(x, advance, at_mean) if advance else x, self.d.blocks(size))
+        return self._in_step(shifted(x, shift, at_mean) if shift else x, self.d.blocks(size))
 
-    def read(self, limit: int | None = None, advance: int = 0) -> tuple[Samples, Samples]:
+    def read(self, limit: int | None = None, shift: int = 0) -> Block:
         """The first `limit` samples, or all, in double precision."""
         parts, count = [], 0
-        for part in self.blocks(advance):
+        for part in self.blocks(shift):
             parts.append(part)
-            count += len(part[1])
+            count += len(part.d)
             if limit is not None and count >= limit:
                 break
         if not parts:
             raise InputError(f"{self.d.recording.name} has no samples")
         dtype = complex if self.is_complex else float
-        x, d = (np.concatenate(blocks, dtype=dtype)[:limit] for blocks in zip(*parts, strict=True))
-        return x, d
+        return Block(*(signal[:limit].astype(dtype) for signal in joined(parts)))
 
     def _find_ratio(self, x: Signal, rate: float | None) -> float:
         """Samples of d to each of x."""
@@ -135,13 +128,13 @@ class Pair:
             )
         return common
 
-    def _in_step(self, xs: Iterator[Samples], ds: Iterator[Samples]) -> Iterator[tuple[Samples, Samples]]:
+    def _in_step(self, xs: Iterator[Samples], ds: Iterator[Samples]) -> Iterator[Block]:
         x: Samples | None = np.empty(0)
         d: Samples | None = np.empty(0)
         position = 0
         while x is not None and d is not None:
             if count := min(len(x), len(d)):
-                yield x[:count], d[:count]
+                yield Block(x[:count], d[:count])
                 position += count
             x = x[count:] if count < len(x) else next(xs, None)
             d = d[count:] if count < len(d) else next(ds, None)
@@ -159,17 +152,3 @@ def _resampled(blocks: Iterable[Samples], ratio: float) -> Iterator[Samples]:
         yield stream.resample_chunk(parts).view(dtype)
     if stream:
         yield stream.resample_chunk(parts[:0], last=True).view(dtype)
-
-
-def _shifted(blocks: Iterator[Samples], advance: int, at_mean: bool) -> Iterator[Samples]:
-    """Move a signal earlier or later, filling with zeros or with the mean of its first block."""
-    if (first := next((block for block in blocks if len(block)), None)) is None:
-        return
-    signal = itertools.chain([first], blocks)
-    filling = [np.broadcast_to(first.mean(axis=0) * at_mean, (abs(advance), first.shape[1]))]
-    skip, held = max(advance, 0), first[:0]
-    for block in itertools.chain(signal, filling) if skip else itertools.chain(filling, signal):
-        if advance < 0:  # Hold back the end, so that the length stays the same.
-            block, held = np.split(np.concatenate([held, block]), [advance])
-        yield block[skip:]
-        skip = max(skip - len(block), 0)

@@ -10,7 +10,8 @@ from typing import cast
 import numpy as np
 
 from momentap.errors import InputError
-from momentap_client.files.recording import Column, Recording, Samples, take
+from momentap.tuning.source import Samples
+from momentap_client.files.recording import Column, Recording, take
 
 FORMATS = {"s16": "<i2", "s32": "<i4", "f32": "<f4", "f64": "<f8", "cf32": "<c8", "cf64": "<c16"}
 

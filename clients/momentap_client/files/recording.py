@@ -3,14 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from momentap.errors import InputError
-
-Samples = NDArray[Any]
+from momentap.tuning.source import Samples
 
 
 @dataclass

@@ -1,4 +1,7 @@
-"""Sound files, through libsndfile. Integer PCM is scaled to ±1."""
+"""Sound files, through libsndfile. Integer PCM is scaled to ±1.
+
+This is the only module that relies on more of soundfile and libsndfile than soundfile documents.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,12 +11,14 @@ import numpy as np
 import soundfile
 
 from momentap.errors import InputError
-from momentap_client.files.recording import Column, Recording, Samples, take
+from momentap.tuning.source import Samples
+from momentap_client.files.recording import Column, Recording, take
 
 _UNKNOWN_LENGTH = 2**63 - 1  # SF_COUNT_MAX: a FLAC or Ogg file that was written to a pipe has no length.
 # libsndfile reads a cut-off WAV or AIFF file without complaint, and says so only in its log.
 _CUT_OFF = re.compile(r"^\s*(?:data|SSND) : (\d+) \(should be (\d+)\)", re.MULTILINE)
 _NO_SIZE = 0x7FFF0000  # Programs that write to a pipe put a size of at least this in the header.
+_SET_ADD_PEAK_CHUNK, _RF64_AUTO_DOWNGRADE = 0x1050, 0x1210  # Commands of libsndfile that soundfile lacks.
 
 
 class Sound(Recording):
@@ -50,6 +55,12 @@ class Sound(Recording):
         announced = self.columns[0].frames
         if announced is not None and position < announced:
             self.notes.append(f"{self.name} ends after {position:,} of the {announced:,} samples it announces.")
+
+
+def configure_header(sound: soundfile.SoundFile) -> None:
+    """Let a new RF64 file become WAV if it stays small. Others get no peak chunk, which holds the time of day."""
+    command, value = (_RF64_AUTO_DOWNGRADE, 1) if sound.format == "RF64" else (_SET_ADD_PEAK_CHUNK, 0)
+    soundfile._snd.sf_command(sound._file, command, soundfile._ffi.NULL, value)
 
 
 class _Forward(soundfile.SoundFile):  # type: ignore[misc]

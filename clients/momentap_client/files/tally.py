@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from momentap_client.files.recording import Samples
-from momentap_client.plots.overview import Overview
+from momentap.plots.overview import Overview
+from momentap.tuning.source import Samples
 
 
 class Tally:

@@ -7,8 +7,9 @@ import numpy as np
 
 from momentap import AdaptiveMomentum, Filter, Momentum, theory
 from momentap.formulas.arrays import Array
+from momentap.plots.style import COLOURS
 from momentap_client.papers.lab import Finding, Lab, Source
-from momentap_client.plots.style import COLOURS, figure
+from momentap_client.plots.saving import figure
 
 _ERROR = r"$E\,\|w - w^*\|^2$"
 

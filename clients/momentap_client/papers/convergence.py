@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from momentap import theory
+from momentap.plots.style import COLOURS
 from momentap_client.papers.lab import DelayLine, Finding, Lab, constant
-from momentap_client.plots.style import COLOURS, figure
+from momentap_client.plots.saving import figure
 
 _VANISHING = 1e-6  # The gain at which the theory stands in for its limit.
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from momentap import Filter, theory
 from momentap.formulas.arrays import Array
+from momentap.plots.style import COLOURS
 from momentap_client.papers.lab import DelayLine, Finding, Lab, Source, constant
-from momentap_client.plots.style import COLOURS, figure
+from momentap_client.plots.saving import figure
 
 _RUNS, _SETTLING, _LENGTH = 24, 4, 64  # Runs, and the time constants dropped from and spent on each.
 

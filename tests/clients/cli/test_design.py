@@ -9,8 +9,8 @@ import soundfile
 from scipy.signal import lfilter
 
 import momentap as mt
+from momentap.tuning import excerpts
 from momentap_client.cli import main
-from momentap_client.design import excerpt
 from tests.filters.signals import db, errors, noise, speech_like, system
 from tests.support import DATA, needs_data
 
@@ -120,7 +120,7 @@ def test_offsets_are_removed(save, design, x_offset, d_offset):
 
 
 def test_the_step_survives_a_loud_moment_outside_the_excerpt(save, design, monkeypatch):
-    monkeypatch.setattr(excerpt, "FRAMES", 1 << 17)
+    monkeypatch.setattr(excerpts, "FRAMES", 1 << 17)
     x, _, h = system(400_000, 16)
     x[:140_000] *= 2
     x[300_000:300_200] *= 20

@@ -6,7 +6,7 @@ import soundfile
 import soxr
 from scipy.signal import lfilter
 
-from momentap_client.files import trials
+from momentap.tuning import excerpts
 from tests.clients.rooms import ROOM, misalignment
 from tests.filters.signals import db, speech_like, system
 from tests.support import DATA, needs_data
@@ -66,7 +66,7 @@ def test_the_timing_is_left_alone_on_request(momentap, flags):
 
 
 def test_a_long_delay_is_found_even_after_a_silent_opening(momentap, monkeypatch):
-    monkeypatch.setattr(trials, "_SECONDS", 8)
+    monkeypatch.setattr(excerpts, "_SECONDS", 8)
     x = np.r_[np.zeros(9 * RATE), WHITE, NOISE[::-1]]
     d = record(x, echo(x, 9000))
     report = momentap("run both.wav --taps 512 -o e.npy --json").report

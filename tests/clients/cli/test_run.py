@@ -10,7 +10,7 @@ from matplotlib.image import imread
 from scipy.io import wavfile
 
 import momentap as mt
-from momentap_client.files import pair
+from momentap.tuning import source
 from tests.clients.cli.commands import PROGRAM, launch
 from tests.filters.signals import db, errors, system
 from tests.servers import wait_for
@@ -21,7 +21,7 @@ X, D = np.float32(X / 8), np.float32(D / 8)
 
 @pytest.fixture(autouse=True)
 def recordings(momentap, monkeypatch):
-    monkeypatch.setattr(pair, "BLOCK", 1400)
+    monkeypatch.setattr(source, "BLOCK", 1400)
     for name, signal_ in {"x": X, "d": D, "early": np.c_[X, D][:2500], "later": np.c_[X, D][2500:]}.items():
         wavfile.write(f"{name}.wav", 8000, signal_)
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from momentap_client.cli.inputs import add_input_arguments, open_inputs
+from momentap_client.cli.common.inputs import add_input_arguments, open_inputs
 
 
 def pair_of(*arguments, reference=True):

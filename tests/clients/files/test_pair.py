@@ -3,14 +3,14 @@ import pytest
 from scipy.io import wavfile
 
 from momentap import InputError
-from momentap_client.files import pair as pairing
+from momentap.tuning import source
 from tests.clients.files.reading import pair_of
 from tests.filters.signals import db
 
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(pairing, "BLOCK", 500)
+    monkeypatch.setattr(source, "BLOCK", 500)
 
 
 def tones(rate, count):
@@ -47,7 +47,7 @@ def test_x_is_resampled_to_the_rate_of_d_and_stays_in_time(files, rate):
 
 @pytest.mark.parametrize("advance", [1, 777, -1, -777])
 def test_x_moves_and_d_keeps_its_place(files, advance):
-    x, d = pair_of(*files((8000, 3000), (8000, 3000))).read(advance=advance)
+    x, d = pair_of(*files((8000, 3000), (8000, 3000))).read(shift=-advance)
     np.testing.assert_array_equal(d[:, 0], tones(8000, 3000))
     np.testing.assert_array_equal(x[:, 0], np.pad(d[:, 0], 1000)[1000 + advance :][:3000])
 

@@ -1,1 +1,0 @@
-"""From a recording to taps, step and momentum: what `momentap design` does between reading and printing."""

@@ -1,0 +1,1 @@
+"""Text tables: their cells, their layout and the reader."""
