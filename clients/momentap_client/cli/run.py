@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from momentap.errors import InputError
 from momentap.filter import Filter
 from momentap.plots.result import draw_result
 from momentap.tuning.filtering import AnyFilter, Filtered, filter_source
-from momentap.tuning.planning import plan_continued, plan_new
+from momentap.tuning.planning import plan_continued, plan_new, takes_x
 from momentap.tuning.trial import Plan
 from momentap_client.cli.common.inputs import add_input_arguments, open_inputs
 from momentap_client.cli.common.options import add_filter_arguments, describe, filter_settings, with_rule
@@ -90,7 +89,7 @@ def _prepare(args: argparse.Namespace) -> tuple[Pair, Plan, Config | Filter]:
     earlier = earlier_filter(args, given, args.load_state)
     if args.hold and not earlier:
         raise InputError("--hold needs weights to hold: give --load-state, or the --name of a filter on a service")
-    pair = open_inputs(args, reference=bool(earlier.config.x_channels) if earlier else _takes_x(given))
+    pair = open_inputs(args, reference=bool(earlier.config.x_channels) if earlier else takes_x(given))
     with console(stderr=True).status("Looking at the signals"):
         if earlier:
             return pair, plan_continued(pair, earlier, args.shift), earlier
@@ -122,11 +121,6 @@ def _save(args: argparse.Namespace, f: AnyFilter, pair: Pair, tally: Tally, rate
         config = f.config
         response = f.weights.reshape(config.taps, config.inputs, -1)[:, :, 0]
         save(args.plot, draw_result(f"{Path(pair.d_label).name}: {describe(config)}", tally.overview, response, rate))
-
-
-def _takes_x(given: dict[str, Any]) -> bool:
-    """Whether the filter needs a reference. The files' rate is not known yet, and any will do to find out."""
-    return "preset" not in given or bool(Config.parse({"rate": 48_000} | given).x_channels)
 
 
 def _check_paths(args: argparse.Namespace) -> None:

@@ -31,8 +31,6 @@ _LONGEST_SHIFT = 1 << 24  # Samples, for a pipe, whose length is unknown.
 def plan_new(source: Source, given: dict[str, Any], shift: int | None) -> Plan:
     """Complete the settings that were `given`. `shift` is None unless the user chose it."""
     plan = _from_the_source(source, given, _checked(source, shift))
-    if not source.inputs and (not given.keys() & {"preset", "reference"} or plan.config.x_channels):
-        raise InputError("d is missing: this filter takes a reference and a desired signal")
     first, *others = _candidates(source, plan)
     plan = plan.changed(**first)
     config = plan.config
@@ -80,6 +78,11 @@ def plan_continued(source: Source, earlier: Filter, shift: int | None) -> Plan:
                 return plan.shifted(best)
             return plan.shifted(shifts_for(found, config.taps)[0]) if found.late else plan
     return plan
+
+
+def takes_x(given: dict[str, Any]) -> bool:
+    """Whether the filter needs a reference. The rate may not be known yet, and any will do to find out."""
+    return not given.keys() & {"preset", "reference"} or bool(Config.parse({"rate": 48_000} | given).x_channels)
 
 
 def _may_try(source: Source, config: Config) -> bool:

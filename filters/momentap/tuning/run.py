@@ -11,7 +11,7 @@ from momentap.plots.overview import Overview
 from momentap.plots.result import draw_result
 from momentap.tuning.arrays import Arrays
 from momentap.tuning.filtering import Filtered, filter_source
-from momentap.tuning.planning import plan_new
+from momentap.tuning.planning import plan_new, takes_x
 from momentap.tuning.source import Samples
 
 if TYPE_CHECKING:
@@ -53,11 +53,14 @@ def run(x: Any, d: Any = None, rate: float | None = None, *, shift: int | None =
     array([ 0.5, -0.2])
     """
     x, d = (None, x) if d is None else (x, d)
-    source = Arrays(x, d, rate)
-    plan = plan_new(source, {name: value for name, value in settings.items() if value is not None}, shift)
-    f = Filter.from_config(plan.config)
-    if x is not None and not f.config.x_channels:
+    given = {name: value for name, value in settings.items() if value is not None}
+    if x is None and takes_x(given):
+        raise InputError("d is missing: this filter takes a reference and a desired signal, run(x, d)")
+    if x is not None and not takes_x(given):
         raise InputError("this filter makes its own reference: give it one signal, run(d, ...)")
+    source = Arrays(x, d, rate)
+    plan = plan_new(source, given, shift)
+    f = Filter.from_config(plan.config)
     parts: list[Filtered] = []
     filter_source(f, source, parts.append, plan.shift)
     _, y, e = (np.concatenate(signal).reshape(np.shape(d)) for signal in zip(*parts, strict=True))

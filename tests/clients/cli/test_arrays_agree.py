@@ -22,4 +22,4 @@ def test_run_gives_the_same_samples_and_notes(momentap):
 def test_design_gives_the_same_answer(momentap):
     x, d, _ = system(10_000, 8)
     np.save("both.npy", np.c_[x + 3, d])
-    assert momentap("design both.npy --json").report == json.loads(mt.design(x + 3, d).model_dump_json())
+    assert momentap("design both.npy --x 1 --d 2 --json").report == json.loads(mt.design(x + 3, d).model_dump_json())
