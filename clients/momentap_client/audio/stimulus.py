@@ -6,6 +6,7 @@ import numpy as np
 import soxr
 
 from momentap.errors import InputError
+from momentap.tuning.excerpts import stretches
 from momentap.tuning.source import Samples
 from momentap_client.files.columns import choose_all
 from momentap_client.files.opening import open_recording
@@ -48,7 +49,9 @@ def _recording(path: Path, rate: float, notes: list[str]) -> Samples:
     if pair.is_complex:
         raise InputError(f"{path} is complex, and cannot be played")
     limit = int(_FILE_SECONDS * (pair.rate or rate))
-    signal = pair.read(limit)[1].mean(axis=1)
+    if (start := next(stretches(pair, limit), None)) is None:
+        raise InputError(f"{path} has no samples")
+    signal = start.d.mean(axis=1, dtype=float)
     notes += pair.notes
     if (pair.frames or 0) > limit:
         notes.append(f"The first {_FILE_SECONDS} s of {path} are played in a loop.")

@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from momentap import __version__
 from momentap.errors import MomentapError
 
 COMMANDS = {
@@ -22,16 +23,6 @@ COMMANDS = {
 INTERRUPTED, PIPE_CLOSED = 130, 141  # What a shell reports for SIGINT and SIGPIPE.
 
 
-class _Version(argparse.Action):
-    """Looks the version up only when asked: importlib.metadata would double the time of `--help`."""
-
-    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
-        from importlib.metadata import version
-
-        print("momentap", version("momentap"))
-        parser.exit()
-
-
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     """Parse a command line; the result's `handler` is the subcommand's `run`."""
     parser = argparse.ArgumentParser(
@@ -40,7 +31,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         epilog="`momentap COMMAND --help` lists a command's options.",
         allow_abbrev=False,
     )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    parser.add_argument("--version", action="version", version=f"momentap {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)

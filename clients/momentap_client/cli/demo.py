@@ -3,7 +3,6 @@
 import argparse
 import math
 import os
-import signal
 import sys
 import tempfile
 import threading
@@ -40,11 +39,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from momentap_client.cli.common.session import on_signals
     from momentap_client.cli.common.summary import console
     from momentap_client.demo.race import ABOUT, Race
 
-    out, race = console(), Race()
-    with _stop_signals() as stop, _service(race, args.port) as url:
+    def ask_to_stop() -> None:
+        """The first signal ends the race between two blocks. A second does not wait."""
+        if stop.is_set():
+            raise KeyboardInterrupt
+        stop.set()
+
+    out, race, stop = console(), Race(), threading.Event()
+    with on_signals(ask_to_stop), _service(race, args.port) as url:
         out.print(f"Dashboard: {url}/", style="bold", soft_wrap=True)
         out.print(f"{ABOUT} Ctrl-C ends the race.\n")
         if not args.no_browser:
@@ -83,24 +89,6 @@ def _service(race: "Race", port: int | None) -> Iterator[str]:
                 raise
             url = start(port=0)
         yield url
-
-
-@contextmanager
-def _stop_signals() -> Iterator[threading.Event]:
-    """The first Ctrl-C or SIGTERM ends the race between two blocks. A second does not wait."""
-    stop = threading.Event()
-
-    def ask(*_: object) -> None:
-        if stop.is_set():
-            raise KeyboardInterrupt
-        stop.set()
-
-    before = {number: signal.signal(number, ask) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _open_browser(url: str) -> None:

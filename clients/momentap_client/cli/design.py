@@ -11,7 +11,7 @@ from momentap.tuning.design.result import Design
 from momentap.tuning.design.study import study
 from momentap_client.cli.common.inputs import add_input_arguments, open_inputs
 from momentap_client.cli.common.options import describe
-from momentap_client.cli.common.summary import console, duration, number, print_notes
+from momentap_client.cli.common.summary import console, duration, grid, number, print_notes
 from momentap_client.cli.common.values import count, positive
 from momentap_client.files.atomic import check_targets
 from momentap_client.plots.saving import check_format, save
@@ -68,11 +68,7 @@ def _summary(design: Design, rate: float | None) -> Table:
         "Converges in": f"{time}, to a reduction of {predicted.final_reduction_db:.1f} dB",
         "Second half": f"reduction predicted {predicted.reduction_db:.1f} dB, measured {measured.reduction_db:.1f} dB",
     }
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="bold", no_wrap=True)
-    for row in rows.items():
-        table.add_row(*row)
-    return table
+    return grid(rows)
 
 
 def _run_command(args: argparse.Namespace) -> list[str]:

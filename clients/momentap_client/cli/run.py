@@ -2,23 +2,23 @@
 
 import argparse
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
 
+import momentap as mt
 from momentap.config import Config
 from momentap.errors import InputError
-from momentap.filter import Filter
 from momentap.plots.result import draw_result
 from momentap.tuning.filtering import AnyFilter, Filtered, filter_source
-from momentap.tuning.planning import plan_continued, plan_new, takes_x
 from momentap.tuning.trial import Plan
 from momentap_client.cli.common.inputs import add_input_arguments, open_inputs
 from momentap_client.cli.common.options import add_filter_arguments, describe, filter_settings, with_rule
 from momentap_client.cli.common.session import add_session_arguments, earlier_filter, on_signals, running_filter
-from momentap_client.cli.common.summary import console, duration, number, print_notes, print_report
+from momentap_client.cli.common.summary import console, duration, number, print_notes, report_table
 from momentap_client.files.atomic import check_targets, replacing
 from momentap_client.files.opening import STANDARD_STREAM
 from momentap_client.files.output import Shape, Write, check_output, open_output, save_response
@@ -80,11 +80,13 @@ def _run(args: argparse.Namespace) -> None:
     if args.json:
         print(report.model_copy(update={"advice": [*report.advice, *choices]}).model_dump_json())
     else:
-        print_report(out, report, rate, _facts(args, pair, config, rate, tally))
+        out.print(report_table(report, rate, _facts(args, pair, config, rate, tally)))
 
 
-def _prepare(args: argparse.Namespace) -> tuple[Pair, Plan, Config | Filter]:
+def _prepare(args: argparse.Namespace) -> "tuple[Pair, Plan, Config | mt.Filter]":
     """Open the input, and settle the filter to start from: a new one's settings, or an earlier one."""
+    from momentap.tuning.planning import plan_continued, plan_new, takes_x  # Loads numba, which --help need not.
+
     given = filter_settings(args)
     earlier = earlier_filter(args, given, args.load_state)
     if args.hold and not earlier:
@@ -105,8 +107,10 @@ def _filter(args: argparse.Namespace, f: AnyFilter, pair: Pair, shift: int, writ
         tally.add(d, e)
         advance(len(d))
 
-    with _progress(pair.frames) as advance, tally.timing():
+    began = time.perf_counter()
+    with _progress(pair.frames) as advance:
         filter_source(f, pair, sink, shift, adapt=not args.hold)
+    tally.seconds = time.perf_counter() - began
     if not tally.samples:
         raise InputError(f"{pair.d.recording.name} has no samples")
 

@@ -17,16 +17,7 @@ from momentap_client.files.recording import Column, Recording, lies_in_rows
 
 SUFFIXES = (".npy", ".npz", ".mat")
 _RATE_NAMES = {"fs", "sr", "rate", "samplerate", "sample_rate", "samplingrate", "sampling_rate"}
-_DAMAGE = (
-    ValueError,
-    EOFError,
-    OSError,
-    IndexError,
-    TypeError,
-    pickle.PickleError,
-    zipfile.BadZipFile,
-    zlib.error,
-)
+_DAMAGE = (ValueError, EOFError, OSError, IndexError, TypeError, pickle.PickleError, zipfile.BadZipFile, zlib.error)
 
 
 @dataclass
@@ -37,11 +28,11 @@ class _Variable:
     array: Callable[[], Any]
     """Gives the array. A mapped file is mapped anew for each block, or all of it would stay in memory."""
     shape: tuple[int, ...]
-    turned: bool
+    transposed: bool
 
     def rows(self, start: int, stop: int) -> Samples:
         array = self.array()
-        part = np.asarray(array[:, start:stop].T if self.turned else array[start:stop])
+        part = np.asarray(array[:, start:stop].T if self.transposed else array[start:stop])
         if part.dtype.names:  # How HDF5 holds complex numbers.
             part = part["real"] + 1j * part["imag"]
         return part.reshape(len(part), -1)
@@ -78,11 +69,11 @@ class Arrays(Recording):
                 raise InputError(f"{self.name} has the shape {array.shape}; give a vector or a matrix")
             self.notes.append(f"{self.name}: {label} has {array.ndim} dimensions and is left out.")
             return
-        turned = array.ndim == 2 and lies_in_rows(*array.shape)
-        frames, width = array.shape[::-1] if turned else (len(array), array.size // len(array))
-        if turned and width > 1 and isinstance(array, np.ndarray):
+        transposed = array.ndim == 2 and lies_in_rows(*array.shape)
+        frames, width = array.shape[::-1] if transposed else (len(array), array.size // len(array))
+        if transposed and width > 1 and isinstance(array, np.ndarray):
             self.notes.append(f"{self.name}: {label or 'the array'} is wide, so its rows are the signals.")
-        variable = _Variable(label, get, (frames, width), turned)
+        variable = _Variable(label, get, (frames, width), transposed)
         for index in range(width):
             name = f"{label}:{index + 1}" if label and width > 1 else label
             self.columns.append(Column(frames, name, (label,), is_complex=is_complex))

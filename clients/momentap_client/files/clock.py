@@ -13,16 +13,8 @@ from momentap_client.files.recording import Recording
 _TIME = re.compile(r"(?:elapsed[ _]?)?(time|timestamp|tstamp|zeit|temps|tiempo|seconds?|secs?|tout)(?![a-z])")
 _MAYBE_TIME = re.compile(r"(ts?|n|k|i|id|idx|index|no|nr|row|samples?|frame|tap|#)(?![a-z0-9])")
 _UNIT = re.compile(r"[\s_(\[/](s|secs?|seconds?|ms|us|[µμ]s|ns|min|h|d|days?)[)\]]?$")
-_SECONDS = {
-    "ms": 1e-3,
-    "us": 1e-6,
-    "µs": 1e-6,
-    "μs": 1e-6,
-    "ns": 1e-9,
-    "min": 60.0,
-    "h": 3600.0,
-    "d": 86400.0,
-}
+_SECONDS = {"ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ns": 1e-9, "min": 60.0, "h": 3600.0, "d": 86400.0}
+_EXACT, _ROUNDED = 0.01, 0.75  # How far the steps of an index, and of a rounded time, stray from their mean.
 
 
 @dataclass
@@ -59,14 +51,14 @@ def mark_time(recording: Recording, trends: Sequence[Trend]) -> None:
         name = column.name.lower().rpartition(".")[2] or column.name.lower()
         one_way = trend.least > 0 or trend.most < 0
         named = _TIME.match(name) or (_MAYBE_TIME.match(name) and one_way)
-        rising = trend.steps >= 7 and (trend.least > 0 if index == 0 else trend.is_even(0.01))
+        rising = trend.steps >= 7 and (trend.least > 0 if index == 0 else trend.is_even(_EXACT))
         if column.role != "signal" or not (named or (rising and name not in ("x", "u", "d", "y"))):
             continue
         column.role = "time"
         where = f"{recording.name}: {recording.title(index)}"
         if trend.most <= 0 and trend.mean < 0:
             recording.notes.append(f"{where} runs backwards; the rows are filtered in the file's order.")
-        elif trend.steps and not trend.is_even(0.75):
+        elif trend.steps and not trend.is_even(_ROUNDED):
             recording.notes.append(
                 f"{where} is uneven, with steps from {trend.least:.4g} to {trend.most:.4g}; "
                 "the rows are filtered as if evenly spaced."

@@ -7,7 +7,7 @@ import numpy as np
 import soxr
 
 from momentap.errors import InputError
-from momentap.tuning.source import Block, Samples, Source, joined, shifted
+from momentap.tuning.source import Block, Samples, Source, shifted
 from momentap_client.files.recording import Recording
 
 MAX_RATE_RATIO = 256
@@ -85,19 +85,6 @@ class Pair(Source):
         if self._ratio != 1:
             x = _resampled(x, self._ratio)
         return self._in_step(shifted(x, shift, at_mean) if shift else x, self.d.blocks(size))
-
-    def read(self, limit: int | None = None, shift: int = 0) -> Block:
-        """The first `limit` samples, or all, in double precision."""
-        parts, count = [], 0
-        for part in self.blocks(shift):
-            parts.append(part)
-            count += len(part.d)
-            if limit is not None and count >= limit:
-                break
-        if not parts:
-            raise InputError(f"{self.d.recording.name} has no samples")
-        dtype = complex if self.is_complex else float
-        return Block(*(signal[:limit].astype(dtype) for signal in joined(parts)))
 
     def _find_ratio(self, x: Signal, rate: float | None) -> float:
         """Samples of d to each of x."""

@@ -1,9 +1,6 @@
 """Totals of a run, in constant memory."""
 
 import math
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 
@@ -33,12 +30,6 @@ class Tally:
         self._energies += [np.einsum("ij,ij->", signal, signal.conj()).real for signal in (d, e)]
         if self.overview:
             self.overview.add(d[:, 0], e[:, 0])
-
-    @contextmanager
-    def timing(self) -> Iterator[None]:
-        began = time.perf_counter()
-        yield
-        self.seconds += time.perf_counter() - began
 
     @property
     def reduction_db(self) -> float | None:

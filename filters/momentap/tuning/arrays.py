@@ -10,7 +10,7 @@ from momentap.presets.base import Signals
 from momentap.tuning.source import Block, Samples, Source, shifted
 
 
-class Arrays(Source):
+class ArraySource(Source):
     """They count as sound if their rate is one at which sound is recorded. x is None if there is no reference."""
 
     def __init__(self, x: Any, d: Any, rate: float | None) -> None:

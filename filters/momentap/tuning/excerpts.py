@@ -36,7 +36,7 @@ def ever_louder(source: Source, config: Config) -> Iterator[Block]:
     wanted = max(_SECONDS * (source.rate or 0), _USUAL_SAMPLES)
     most = min(_MOST_VALUES / (source.inputs + source.outputs), _MOST_WORK / config.work)
     highest = 0.0
-    for stretch in _stretches(source, int(max(min(wanted, most), _FEWEST_SAMPLES))):
+    for stretch in stretches(source, int(max(min(wanted, most), _FEWEST_SAMPLES))):
         if (power := _power(stretch.x)) > _LOUDER * highest:
             highest = power
             yield stretch
@@ -79,7 +79,7 @@ def _power(x: Samples) -> float:
         return float(np.var(x, axis=0).sum())
 
 
-def _stretches(source: Source, length: int) -> Iterator[Block]:
+def stretches(source: Source, length: int) -> Iterator[Block]:
     """The recording in pieces of `length` samples. A last piece under a quarter of that counts only if it is all."""
     held: list[Block] = []
     count, first = 0, True

@@ -1,14 +1,13 @@
 """Running a recording through a filter, in constant memory."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from momentap.config import Config
-from momentap.filter import Filter
 from momentap.monitor import Report
 from momentap.tuning.source import Block, Samples, Source
 
@@ -35,7 +34,7 @@ class AnyFilter(Protocol):
     def weights(self) -> Samples: ...
     def process(self, x: Any, d: Any = None, *, adapt: bool = True) -> tuple[Any, Any]: ...
     def report(self) -> Report: ...
-    def copy(self) -> Filter: ...
+    def copy(self) -> "AnyFilter": ...
     def snapshot(self) -> bytes: ...
 
 
@@ -60,7 +59,7 @@ def filter_source(
         written.result()
 
 
-def filtered(f: AnyFilter, blocks: Iterator[Block], adapt: bool = True, known: int = sys.maxsize) -> Iterator[Filtered]:
+def filtered(f: AnyFilter, blocks: Iterable[Block], adapt: bool = True, known: int = sys.maxsize) -> Iterator[Filtered]:
     """Filter the blocks, and take the filter's latency out of y and e.
 
     Past `known` samples x is only padding, and at the end zeros flush the delayed output. A copy of the filter

@@ -9,7 +9,7 @@ from momentap.errors import InputError
 from momentap.filter import Filter
 from momentap.plots.overview import Overview
 from momentap.plots.result import draw_result
-from momentap.tuning.arrays import Arrays
+from momentap.tuning.arrays import ArraySource
 from momentap.tuning.filtering import Filtered, filter_source
 from momentap.tuning.planning import plan_new, takes_x
 from momentap.tuning.source import Samples
@@ -58,7 +58,7 @@ def run(x: Any, d: Any = None, rate: float | None = None, *, shift: int | None =
         raise InputError("d is missing: this filter takes a reference and a desired signal, run(x, d)")
     if x is not None and not takes_x(given):
         raise InputError("this filter makes its own reference: give it one signal, run(d, ...)")
-    source = Arrays(x, d, rate)
+    source = ArraySource(x, d, rate)
     plan = plan_new(source, given, shift)
     f = Filter.from_config(plan.config)
     parts: list[Filtered] = []

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from momentap.config import Config
-from momentap.filter import Filter
-from momentap.tuning.filtering import filtered
+from momentap.tuning.filtering import AnyFilter, filtered
 from momentap.tuning.source import Block, Samples, lined_up
 
 _FEWEST_SAMPLES = 4  # Each half needs two for a variance.
@@ -50,12 +49,12 @@ class Score(NamedTuple):
     e: Samples
 
 
-def errors(f: Filter, excerpt: Block, shift: int, adapt: bool = True) -> Samples:
+def errors(f: AnyFilter, excerpt: Block, shift: int, adapt: bool = True) -> Samples:
     """e for the samples that x and d have in common once x is delayed by `shift`."""
-    return np.concatenate([part.e for part in filtered(f, iter([lined_up(*excerpt, shift)]), adapt)])
+    return np.concatenate([part.e for part in filtered(f, [lined_up(*excerpt, shift)], adapt)])
 
 
-def score(f: Filter, excerpt: Block, shift: int, adapt: bool = True) -> Score:
+def score(f: AnyFilter, excerpt: Block, shift: int, adapt: bool = True) -> Score:
     if len(excerpt.d) - abs(shift) < _FEWEST_SAMPLES:
         return Score(-np.inf, excerpt.d)
     d, e = (each[len(each) // 2 :] for each in (lined_up(*excerpt, shift).d, errors(f, excerpt, shift, adapt)))

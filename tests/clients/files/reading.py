@@ -2,6 +2,9 @@
 
 import argparse
 
+import numpy as np
+
+from momentap.tuning.source import joined
 from momentap_client.cli.common.inputs import add_input_arguments, open_inputs
 
 
@@ -11,6 +14,11 @@ def pair_of(*arguments, reference=True):
     return open_inputs(parser.parse_args(list(map(str, arguments))), reference)
 
 
+def whole(pair, shift=0):
+    """x and d, in double precision."""
+    return [signal.astype(np.result_type(signal, float)) for signal in joined(pair.blocks(shift))]
+
+
 def read(*arguments):
     """x and d."""
-    return pair_of(*arguments).read()
+    return whole(pair_of(*arguments))

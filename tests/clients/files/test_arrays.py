@@ -4,7 +4,7 @@ import pytest
 from scipy.io import savemat
 
 from momentap import InputError
-from tests.clients.files.reading import pair_of, read
+from tests.clients.files.reading import pair_of, read, whole
 
 VALUES = np.random.default_rng(0).standard_normal((100, 2))
 X, D = VALUES.T
@@ -32,7 +32,7 @@ def test_variables_are_found_by_name_with_their_rate(tmp_path, name, save):
     save(tmp_path / name, {"mic": D, "t": np.arange(100) / 250, "ref": X, "Fs": 250.0})
     pair = pair_of(tmp_path / name)
     assert pair.rate == 250
-    np.testing.assert_array_equal(np.hstack(pair.read()), VALUES)
+    np.testing.assert_array_equal(np.hstack(whole(pair)), VALUES)
 
 
 def test_a_struct_and_a_matrix_give_named_columns(tmp_path):

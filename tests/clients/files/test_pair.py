@@ -4,7 +4,7 @@ from scipy.io import wavfile
 
 from momentap import InputError
 from momentap.tuning import source
-from tests.clients.files.reading import pair_of
+from tests.clients.files.reading import pair_of, whole
 from tests.filters.signals import db
 
 
@@ -32,14 +32,14 @@ def files(tmp_path):
 @pytest.mark.parametrize("lengths", [(3000, 2990), (2990, 3000)])
 def test_the_common_length_is_used_and_stated(files, lengths):
     pair = pair_of(*files(*((8000, length) for length in lengths)))
-    np.testing.assert_array_equal(np.hstack(pair.read()), np.tile(tones(8000, 2990), (2, 1)).T)
+    np.testing.assert_array_equal(np.hstack(whole(pair)), np.tile(tones(8000, 2990), (2, 1)).T)
     assert "The common length, 2990," in pair.notes[0]
 
 
 @pytest.mark.parametrize("rate", [8000, 44_100])
 def test_x_is_resampled_to_the_rate_of_d_and_stays_in_time(files, rate):
     pair = pair_of(*files((rate, rate), (16_000, 16_000)))
-    x, d = pair.read()
+    x, d = whole(pair)
     assert len(d) == 16_000
     assert db((x - d)[500:-500], d) < -100
     assert f"resampled from {rate} Hz to 16000 Hz" in pair.notes[0]
@@ -47,7 +47,7 @@ def test_x_is_resampled_to_the_rate_of_d_and_stays_in_time(files, rate):
 
 @pytest.mark.parametrize("advance", [1, 777, -1, -777])
 def test_x_moves_and_d_keeps_its_place(files, advance):
-    x, d = pair_of(*files((8000, 3000), (8000, 3000))).read(shift=-advance)
+    x, d = whole(pair_of(*files((8000, 3000), (8000, 3000))), -advance)
     np.testing.assert_array_equal(d[:, 0], tones(8000, 3000))
     np.testing.assert_array_equal(x[:, 0], np.pad(d[:, 0], 1000)[1000 + advance :][:3000])
 

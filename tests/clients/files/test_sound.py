@@ -4,7 +4,7 @@ import soundfile
 from scipy.io import wavfile
 
 from momentap import InputError
-from tests.clients.files.reading import pair_of, read
+from tests.clients.files.reading import pair_of, read, whole
 from tests.support import DATA, needs_data
 
 STEREO = np.random.default_rng(0).integers(-(2**15), 2**15, (3000, 2), np.int16)
@@ -15,7 +15,7 @@ STEREO = np.random.default_rng(0).integers(-(2**15), 2**15, (3000, 2), np.int16)
 @pytest.mark.parametrize("path", sorted((DATA / "wav").glob("*.wav")), ids=lambda path: path.stem)
 def test_every_kind_of_wav_agrees_with_scipy(path):
     pair = pair_of(path, reference=False)
-    samples = pair.read()[1]
+    samples = whole(pair)[1]
     if "ulaw" in path.name:  # SciPy does not read it. The expansion is that of G.711.
         data = path.read_bytes()
         codes = ~np.frombuffer(data, np.uint8, len(samples), data.index(b"data") + 8)

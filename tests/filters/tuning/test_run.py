@@ -7,7 +7,7 @@ import pytest
 
 import momentap as mt
 from momentap.tuning import source
-from momentap.tuning.arrays import Arrays
+from momentap.tuning.arrays import ArraySource
 from momentap.tuning.filtering import filter_source
 from momentap.tuning.planning import plan_new
 from tests.filters.signals import db, system
@@ -79,7 +79,7 @@ def test_the_plot_shows_the_weights():
 
 def test_planning_and_filtering_take_no_more_memory_for_a_longer_recording():
     def peak(samples):
-        arrays = Arrays(*system(samples, 4)[:2], None)
+        arrays = ArraySource(*system(samples, 4)[:2], None)
         tracemalloc.start()
         plan = plan_new(arrays, {"taps": 4}, None)
         filter_source(mt.Filter.from_config(plan.config), arrays, lambda part: None, plan.shift)

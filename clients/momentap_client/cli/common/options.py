@@ -21,13 +21,8 @@ def add_filter_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("filter", "What you leave out is chosen from the signals.")
     for name, field in Config.model_fields.items():
         if name not in _FROM_THE_SIGNALS:
-            _add(
-                group,
-                "filter",
-                name,
-                [field],
-                f"One of {', '.join(RULES)}." if name == "rule" else field.description or "",
-            )
+            text = f"One of {', '.join(RULES)}." if name == "rule" else field.description or ""
+            _add(group, "filter", name, [field], text)
     for section, models in (("rule", RULES), ("preset", _preset_options())):
         group = parser.add_argument_group(f"{section} parameters", f"In brackets: the {section}s that have it.")
         for name, owners in _owners(models).items():
@@ -72,11 +67,7 @@ def describe(config: Config) -> str:
     parts += [config.rule.name, f"{config.taps} tap{'s' * (config.taps > 1)}"]
     parts += [f"{name} {value:g}" if isinstance(value, float) else f"{name} {value}" for name, value in rule.items()]
     parts += [f"{count} {name}" for name in ("inputs", "outputs") if (count := getattr(config, name)) > 1]
-    flags = {
-        config.dtype: config.dtype != "float64",
-        "aligned": config.align,
-        "offsets removed": config.center,
-    }
+    flags = {config.dtype: config.dtype != "float64", "aligned": config.align, "offsets removed": config.center}
     return ", ".join([*parts, *(name for name, on in flags.items() if on)])
 
 

@@ -9,10 +9,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import momentap as mt
 import momentap_client
 from momentap.config import Config
 from momentap.errors import InputError, MomentapError
-from momentap.filter import Filter
 from momentap.tuning.filtering import AnyFilter
 from momentap.wire import ServiceError
 
@@ -27,7 +27,7 @@ def add_session_arguments(parser: argparse.ArgumentParser, results: argparse._Ar
     group.add_argument("--name", help="keep the filter there under this name, or go on with it if it exists")
 
 
-def earlier_filter(args: argparse.Namespace, given: dict[str, Any], state: Path | None = None) -> Filter | None:
+def earlier_filter(args: argparse.Namespace, given: dict[str, Any], state: Path | None = None) -> "mt.Filter | None":
     """A local copy of the filter to go on with: the one in the file `state`, or the named one on the service."""
     if args.name is not None and not args.server:
         raise InputError("--name names a filter on a service, so it needs --server")
@@ -39,7 +39,7 @@ def earlier_filter(args: argparse.Namespace, given: dict[str, Any], state: Path 
     if remote:
         raise InputError(f"the service has a filter {args.name!r}, which --load-state would replace; give a new --name")
     try:
-        saved = Filter.restore(state.read_bytes())
+        saved = mt.Filter.restore(state.read_bytes())
     except InputError as error:
         raise InputError(f"{state}: {error}") from None
     if parameters := given.get("rule"):
@@ -48,7 +48,7 @@ def earlier_filter(args: argparse.Namespace, given: dict[str, Any], state: Path 
     return saved
 
 
-def _fetch(server: str, name: str) -> Filter | None:
+def _fetch(server: str, name: str) -> "mt.Filter | None":
     try:
         with momentap_client.connect(server, name, timeout=_TIMEOUT) as remote:
             return remote.copy()
@@ -71,10 +71,10 @@ def _check_same(config: Config, given: dict[str, Any], owner: str) -> None:
 
 
 @contextmanager
-def running_filter(args: argparse.Namespace, start: Config | Filter, upload: bool = False) -> Iterator[AnyFilter]:
+def running_filter(args: argparse.Namespace, start: "Config | mt.Filter", upload: bool = False) -> Iterator[AnyFilter]:
     """A new filter, or an earlier one, which a service lacks if `upload`. One with no name is removed after."""
     if not args.server:
-        yield Filter.from_config(start) if isinstance(start, Config) else start
+        yield mt.Filter.from_config(start) if isinstance(start, Config) else start
         return
     name = f"{args.command}-{secrets.token_hex(8)}" if args.name is None else args.name
     settings: dict[str, Any] = {}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from momentap.monitor import Report
@@ -41,13 +41,17 @@ def duration(samples: float, rate: float | None) -> str:
     return f"{count} ({number(seconds * 1000)} ms)" if abs(seconds) < 1 else f"{count} ({number(seconds)} s)"
 
 
+def grid(rows: Mapping[str, str]) -> Table:
+    """Labels in bold, each beside its text."""
+    table = Table.grid(Column(style="bold", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
+    for label, text in rows.items():
+        table.add_row(label, _plain(text))
+    return table
+
+
 def report_table(report: Report, rate: float | None = None, facts: Mapping[str, str] | None = None) -> Table:
     """The caller's `facts`, then the verdict, the figures that there are, and the advice."""
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="bold", no_wrap=True)
-    table.add_column(overflow="fold")
-    for label, fact in (facts or {}).items():
-        table.add_row(label, _plain(fact))
+    table = grid(facts or {})
     colour, meaning = _VERDICTS[report.state]
     table.add_row("State", Text.assemble((report.state, f"bold {colour}"), f": {meaning}"))
     for label, figure in _figures(report, rate):
@@ -55,12 +59,6 @@ def report_table(report: Report, rate: float | None = None, facts: Mapping[str, 
     for index, sentence in enumerate(report.advice):
         table.add_row("" if index else "Advice", _plain(sentence))
     return table
-
-
-def print_report(
-    out: Console, report: Report, rate: float | None = None, facts: Mapping[str, str] | None = None
-) -> None:
-    out.print(report_table(report, rate, facts))
 
 
 def print_notes(out: Console, notes: Iterable[str]) -> None:
@@ -95,8 +93,5 @@ def _figures(report: Report, rate: float | None) -> Iterable[tuple[str, str]]:
 
 
 def _compared(measured: float | None, predicted: float | None, interval: str = "") -> str:
-    sides = (
-        (f"measured {number(measured)}{interval}", measured),
-        (f"predicted {number(predicted)}", predicted),
-    )
+    sides = (f"measured {number(measured)}{interval}", measured), (f"predicted {number(predicted)}", predicted)
     return ", ".join(text for text, value in sides if value is not None)

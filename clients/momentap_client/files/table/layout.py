@@ -79,7 +79,7 @@ def find_layout(lines: Sequence[str], name: str, skip: int, decimal: str | None)
     _find_start(layout, lines, name, skip)
     above = _find_headers(layout, lines)
     if layout.delimiter == "," and not decimal and _may_have_decimal_commas(rows):
-        return _settle_commas(layout, rows, above, lines, name, skip)
+        return _settle_commas(layout, rows, above, lines=lines, name=name, skip=skip)
     if layout.delimiter and not layout.headers and len(above) > 1:
         raise InputError(
             f"{name}: the line above the data has {len(above)} names, but the rows have "
@@ -212,12 +212,7 @@ def _may_have_decimal_commas(rows: Sequence[Sequence[str]]) -> bool:
 
 
 def _settle_commas(
-    layout: Layout,
-    rows: Sequence[Sequence[str]],
-    above: list[str],
-    lines: Sequence[str],
-    name: str,
-    skip: int,
+    layout: Layout, rows: Sequence[Sequence[str]], above: list[str], *, lines: Sequence[str], name: str, skip: int
 ) -> Layout:
     """Decide whether commas between digits part columns or are decimal marks."""
     telling = any(row[0] == "-0" or any(map(_SPLIT_DECIMAL.fullmatch, row[1:])) for row in rows)

@@ -12,7 +12,7 @@ import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 import numpy as np
 
@@ -30,17 +30,23 @@ _SUMMARY = re.compile(
 )
 _OPEN_QUOTE = re.compile(r'(?:^|[,;\t|])\s*"(?:[^"]|"")*$')
 _LONGEST_CELL = 100  # Lines.
+_STORE_BYTES = 8 << 20  # Of numbers held in memory before they go to disk.
+
+
+class _EmptyRows(NamedTuple):
+    first: int
+    rows: int
 
 
 class Table(Recording):
     def __init__(self, path: Path, name: str, skip: int = 0, decimal: str | None = None) -> None:
         super().__init__(name, [])
         self._numbers = Numbers(decimal)
-        self._store = tempfile.SpooledTemporaryFile(8 << 20)  # noqa: SIM115
+        self._store = tempfile.SpooledTemporaryFile(_STORE_BYTES)  # noqa: SIM115
         weakref.finalize(self, self._store.close)
         self._rows = 0
-        self._blank: list[int] = []  # The first empty line inside the data, and how many there are.
-        self._gap: list[int] = []  # The same since the last row of data.
+        self._blank: _EmptyRows | None = None  # Inside the data.
+        self._gap: _EmptyRows | None = None  # Since the last row of data.
         self._footer: tuple[int, str] | None = None
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             try:
@@ -65,7 +71,7 @@ class Table(Recording):
             self.notes.append(f"{self.name}: the data starts at line {skip + layout.start + 1}.")
         self._numeric = [index for index, usual in enumerate(layout.kinds) if usual is Kind.NUMBER]
         if len(layout.kinds) == 1 and layout.headers and not lines[layout.start - 1].strip():
-            self._gap = [skip + layout.start, 1]
+            self._gap = _EmptyRows(skip + layout.start, 1)
         number, lines = skip + layout.start + 1, lines[layout.start :]
         self._make_columns(layout.split(lines[0]), number)
         while lines:
@@ -138,7 +144,7 @@ class Table(Recording):
                 continue
             cells = self._layout.split(line)
             if not cells and not (len(self.columns) == 1 and '"' in line):  # pandas writes a lone NaN as "".
-                self._gap = [self._gap[0], self._gap[1] + 1] if self._gap else [number, 1]
+                self._gap = self._gap._replace(rows=self._gap.rows + 1) if self._gap else _EmptyRows(number, 1)
             elif self._is_remark(cells, line):
                 self._footer = self._footer or (number, line.strip()[:60])
             else:
@@ -160,8 +166,8 @@ class Table(Recording):
         if self._footer:
             raise InputError(f"{self.name}, row {self._footer[0]}: {self._footer[1]!r} stands amid the numbers")
         if self._gap:
-            self._blank = [self._blank[0], self._blank[1] + self._gap[1]] if self._blank else self._gap
-            self._gap = []
+            self._blank = self._blank._replace(rows=self._blank.rows + self._gap.rows) if self._blank else self._gap
+            self._gap = None
         delimiter = self._layout.delimiter
         present = max(line.count(delimiter) + 1 if delimiter else 1, len(cells))
         if present <= self._numeric[-1]:
@@ -189,13 +195,13 @@ class Table(Recording):
         if self._footer:
             self.notes.append(f"{self.name}: the data ends above row {self._footer[0]}, {self._footer[1]!r}.")
         if not self._layout.headers and lies_in_rows(self._rows, len(self.columns)):
-            self._turn()
+            self._transpose()
         for column in self.columns:
             column.frames = self._rows
         if len(self.columns) > 1:
             mark_time(self, [Trend.of(self.blocks([index], 4096)) for index in range(len(self.columns))])
 
-    def _turn(self) -> None:
+    def _transpose(self) -> None:
         """Make the rows the columns, for a table that was saved from row vectors."""
         if problem := next((column.problem for column in self.columns if column.problem), None):
             raise InputError(problem)

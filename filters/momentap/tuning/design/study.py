@@ -10,7 +10,7 @@ import numpy as np
 
 from momentap import theory
 from momentap.errors import InputError
-from momentap.tuning.arrays import Arrays
+from momentap.tuning.arrays import ArraySource
 from momentap.tuning.design import length
 from momentap.tuning.design.choice import Choice, choose
 from momentap.tuning.design.plot import draw_design
@@ -22,6 +22,7 @@ from momentap.tuning.planning import plan_new
 from momentap.tuning.source import Source
 from momentap.tuning.thresholds import AMPLE_DB, BETTER_DB, CLEAR_DB
 
+_NEARLY = 0.99  # A share that counts as the whole.
 _LEAST_GOAL, _MOST_GOAL = 1e-6, 0.5  # The misadjustments that the theory can design for.
 
 
@@ -31,7 +32,7 @@ def design(
     """Recommend taps, a fixed step and momentum for arrays, as `momentap design` does for files, and try them."""
     if x is None:
         raise InputError("x is missing: a design needs a reference and a desired signal")
-    return study(Arrays(x, d, rate), taps, misadjustment)
+    return study(ArraySource(x, d, rate), taps, misadjustment)
 
 
 def study(source: Source, taps: int | None, misadjustment: float | None) -> Design:
@@ -99,7 +100,7 @@ def _notes_on_signals(source: Source, excerpt: Excerpt, problem: Problem, choice
         remedy = "delay x by as much" if choice.trial.shift else "alignment removes that"
         yield f"d lags x by {problem.delay:,} samples or a little more: {remedy}."
     enough = length.enough_taps(problem.errors)
-    if min(problem.errors.values()) > 0.99:
+    if min(problem.errors.values()) > _NEARLY:
         yield "x explains less than 1% of d."
     elif problem.taps < enough:
         yield f"The response is longer than the filter: it calls for {enough:,} taps."
@@ -112,7 +113,7 @@ def _notes_on_step(problem: Problem, choice: Choice) -> Iterator[str]:
     if choice.backed_off:
         yield "The step that theory gives did worse in a run than predicted, so a smaller one is recommended."
     elif setting.misadjustment < 0.9 * goal:
-        cause = "the loudest moment of x" if setting.step > 0.99 * choice.ceiling else "stability"
+        cause = "the loudest moment of x" if setting.step > _NEARLY * choice.ceiling else "stability"
         yield f"The step is limited by {cause}, and not by the misadjustment."
     if choice.ceiling < math.inf:
         yield "The level of x varies widely, which suits a fixed step badly and makes the predictions rough."
