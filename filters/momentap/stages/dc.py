@@ -8,6 +8,7 @@ import numpy as np
 
 from momentap.config import Config
 from momentap.jit.compile import kernel
+from momentap.jit.vectors import pointer
 from momentap.stages.base import Stage, overload, require
 from momentap.state import Record, State
 
@@ -24,6 +25,9 @@ class RunningMean(Record):
     peak: float  # of the deviation from the mean, decaying
 
 
+_RECORD_BYTES = RunningMean.dtype.itemsize  # Kernels get records by address: numba is slow to accept arrays of them.
+
+
 class DCRemoval(Stage):
     """The mean is over all samples so far, until they fill its memory. From then on older ones fade."""
 
@@ -32,6 +36,7 @@ class DCRemoval(Stage):
         self._memory, self._real = float(max(memory, _RESPONSES * config.taps)), np.finfo(config.dtype).dtype
         parts = 1 + config.is_complex
         self.state = {"x": RunningMean.zeros(config.inputs * parts), "d": RunningMean.zeros(config.outputs * parts)}
+        self._addresses = {name: means.ctypes.data for name, means in self.state.items()}
         # The means of d for the samples whose y is still to come.
         self._removed = self.state["pending"] = np.zeros((latency, config.outputs), config.dtype)
         self._center("x", np.zeros((0, config.inputs), config.dtype))  # Compile now, not in mid-stream.
@@ -55,14 +60,14 @@ class DCRemoval(Stage):
 
     def _center(self, name: str, signal: np.ndarray) -> np.ndarray:
         centered = np.empty_like(signal)
-        _subtract_means(signal.view(self._real), self.state[name], self._memory, centered.view(self._real))
+        _subtract_means(signal.view(self._real), self._addresses[name], self._memory, centered.view(self._real))
         return centered
 
 
 @kernel
-def _subtract_means(signal: np.ndarray, means: np.ndarray, memory: float, centered: np.ndarray) -> None:
-    for column in range(len(means)):
-        running: RunningMean = means[column]
+def _subtract_means(signal: np.ndarray, means: int, memory: float, centered: np.ndarray) -> None:
+    for column in range(signal.shape[1]):
+        running = pointer(means + column * _RECORD_BYTES, RunningMean)
         count, mean, peak = running.count, running.mean, running.peak
         for t in range(len(signal)):
             mean = mean if count else signal[t, column]

@@ -34,7 +34,7 @@ def _mains(old: State) -> State:
         "phasor": old["oscillator"][:1],
         "rotation": old["oscillator"][1:],
         "hold": old["seen"],
-        "baseline": named(old["baseline"], ("first", "second")),
+        "baseline": old["baseline"],
         "decimated": old["recent"],
     }
 

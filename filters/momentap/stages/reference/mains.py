@@ -16,6 +16,7 @@ import numpy as np
 
 from momentap.config import Config
 from momentap.jit.compile import kernel
+from momentap.jit.vectors import pointer
 from momentap.references import Mains, harmonics_within
 from momentap.stages.base import Channel, Stage, overload, require
 from momentap.stages.reference.comb import LINE_HEIGHT, find_comb
@@ -39,11 +40,6 @@ class Status(Record):
     excess_gain: float  # μ‖u‖²/2: between its notches LMS has the gain 1/(1 - μ‖u‖²/2), which `after` removes
 
 
-class Baseline(Record):
-    first: float  # the outputs of two one-pole low-pass filters in series
-    second: float
-
-
 class MainsReference(Stage):
     def __init__(self, config: Config, mains: Mains) -> None:
         assert config.rate is not None
@@ -59,10 +55,10 @@ class MainsReference(Stage):
             "phasor": np.ones(1, np.complex128),  # of the first harmonic
             "rotation": np.ones(1, np.complex128),  # of the phasor, in one sample
             "hold": np.zeros(mains.harmonics, np.int64),  # frames for which each harmonic will stay on
-            "baseline": Baseline.zeros(config.outputs),
+            "baseline": np.zeros((config.outputs, 2)),  # the outputs of two one-pole low-pass filters in series
             "decimated": np.zeros((_FRAMES * self._rows, min(config.outputs, _SEARCHED)), config.dtype),
         }
-        self._status = Status.view(self.state["status"])
+        self._status, self._status_address = Status.view(self.state["status"]), self.state["status"].ctypes.data
         self.before(*np.zeros((2, 0, config.outputs), config.dtype))  # Compile now, not in mid-stream.
 
     def room(self) -> int:
@@ -71,11 +67,11 @@ class MainsReference(Stage):
     def before(self, x: np.ndarray, d: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         state, status, hold = self.state, self._status, self.state["hold"]
         if len(d) and not (status.fill or status.frames):
-            state["baseline"]["first"] = state["baseline"]["second"] = d[0]
+            state["baseline"][:] = d[0, :, None]
         x, rest, scale = np.zeros((len(d), 2 * len(hold)), d.dtype), np.empty_like(d), np.empty((len(d), 1), d.dtype)
         frame = state["decimated"][-self._rows :]
         _remove_baseline(d, state["baseline"], self._smoothing, rest, frame, status.fill, self._decimation)
-        _favour_pauses(rest, state["status"], self._smoothing, self._is_sound and bool(hold.any()), scale)
+        _favour_pauses(rest, self._status_address, self._smoothing, self._is_sound and bool(hold.any()), scale)
         _oscillate(state["phasor"], state["rotation"], hold, scale, x)
         status.fill, self._d, self._scale = status.fill + len(d), d, scale
         return x, rest * scale
@@ -134,12 +130,11 @@ def _oscillate(phasor: np.ndarray, rotation: np.ndarray, hold: np.ndarray, scale
 
 @kernel
 def _remove_baseline(
-    d: np.ndarray, baselines: np.ndarray, smoothing: float, rest: np.ndarray, frame: np.ndarray, fill: int, factor: int
+    d: np.ndarray, poles: np.ndarray, smoothing: float, rest: np.ndarray, frame: np.ndarray, fill: int, factor: int
 ) -> None:
     """Write d without its baseline to `rest`, and add that to the frame, `factor` samples to a row."""
     for column in range(d.shape[1]):
-        baseline: Baseline = baselines[column]
-        first, second, row, left = baseline.first, baseline.second, fill // factor, factor - fill % factor
+        first, second, row, left = poles[column, 0], poles[column, 1], fill // factor, factor - fill % factor
         for t in range(len(d)):
             first += smoothing * (d[t, column] - first)
             second += smoothing * (first - second)
@@ -149,13 +144,13 @@ def _remove_baseline(
             if column < frame.shape[1]:
                 frame[row, column] += rest[t, column]
             row, left = (row, left - 1) if left > 1 else (row + 1, factor)
-        baseline.first, baseline.second = first, second
+        poles[column, 0], poles[column, 1] = first, second
 
 
 @kernel
-def _favour_pauses(d: np.ndarray, statuses: np.ndarray, smoothing: float, active: bool, scale: np.ndarray) -> None:
+def _favour_pauses(d: np.ndarray, address: int, smoothing: float, active: bool, scale: np.ndarray) -> None:
     """Write each sample's scale. It is lower the louder d is, and `usual` adapts until its mean square is 1."""
-    status: Status = statuses[0]
+    status = pointer(address, Status)
     power, usual = status.power, status.pause_power
     for t in range(len(d)):
         power += 2 * smoothing * (1e-200 - power)
