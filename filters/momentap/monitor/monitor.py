@@ -1,5 +1,7 @@
 """The monitor of one output: it reads the sample buffer in bulk, and makes reports on request."""
 
+from functools import cached_property
+
 import numpy as np
 
 from momentap.config import Config
@@ -37,20 +39,12 @@ class Monitor(Stateful):
         rows = aligned((probe.ROWS, -(-config.size // probe.LANES) * probe.LANES), buffer.dtype)
         rows[probe.ONES, -config.size :] = 1
         frames = np.empty((buffer.capacity // max(FRAME, buffer.stride) + 1, 2, FRAME), np.complex128)
-        self._scratch = Scratch(self._traits, rows, probe.Deviation.zeros(probe.TRUE + 1), Probe.zeros(), frames)
-        self._signals = probe.Signals(
-            buffer.frames.ravel(),
-            buffer.d,
-            buffer.e,
-            buffer.step,
-            buffer.weight_snapshots,
-            buffer.stride,
-            config.inputs,
-        )
-        self._fft = aligned(FRAME * fft.ROW, np.float32), spectra.TAPER, spectra.TWIDDLES
+        deviations, fft_rows = probe.Deviation.zeros(probe.TRUE + 1), aligned(FRAME * fft.ROW, np.float32)
+        self._scratch = Scratch(self._traits, rows, deviations, Probe.zeros(), frames, fft_rows)
+        x, snapshots = buffer.frames.ravel(), buffer.weight_snapshots
+        self._signals = probe.Signals(x, buffer.d, buffer.e, buffer.step, snapshots, buffer.stride, config.inputs)
         # Compile now, so that the first stream does not have to wait.
         accumulate(stats, self._signals, self._scratch, 0, 0, 0)
-        spectra.add_frames(stats, frames[:0], *self._fft)
         select_windows(stats, self._traits, buffer.stride, False)
         stats.restart()
 
@@ -58,16 +52,19 @@ class Monitor(Stateful):
         if self._timing is not None:
             self._timing.loaded()
 
-    def stored(self) -> State:
-        """Views wherever the order allows, through which `restore` writes."""
+    @cached_property
+    def _views(self) -> State:
+        """The statistics, with vectors as (inputs, taps). `restore` writes through these."""
         stats, inputs = self._stats, self._config.inputs
-        stored = stats._asdict() | {"windows": stats.windows[:BASELINE], "baseline": stats.windows[BASELINE:EMPTY]}
-        stored |= {name: tap_order(stored[name], inputs) for name in ("means", "last", "truth", "variance")}
-        stored |= {name: stored[name].take(spectra.PLACES, axis=-1) for name in _SPECTRA}
-        if stats.products.size:  # (inputs, taps, inputs, taps) each
-            stored["products"] = tap_order(np.moveaxis(tap_order(stats.products, inputs), 1, -1), inputs)
-            stored["products"] = stored["products"].transpose(0, 3, 4, 1, 2)
-        return stored | _prefixed(self._timing.stored() if self._timing else {})
+        views = stats._asdict() | {"windows": stats.windows[:BASELINE], "baseline": stats.windows[BASELINE:EMPTY]}
+        if stats.products.size:
+            rows = tap_order(stats.products.swapaxes(1, 2), inputs)
+            views["products"] = tap_order(np.moveaxis(rows, 1, -1), inputs)
+        return views | {name: tap_order(views[name], inputs) for name in ("means", "last", "truth", "variance")}
+
+    def stored(self) -> State:
+        rising = {name: self.state[name].take(spectra.PLACES, axis=-1) for name in _SPECTRA}
+        return self._views | rising | _prefixed(self._timing.stored() if self._timing else {})
 
     def restore(self, stored: State) -> None:
         copy_into(self.stored(), stored)
@@ -107,9 +104,7 @@ class Monitor(Stateful):
         while start < stop:
             full = start + int(progress.point_strides * POINTS - progress.now) * buffer.stride
             row = buffer.snapshot_row(start)
-            start, made, reason = accumulate(stats, self._signals, self._scratch, start, min(stop, full), row)
-            if made:
-                spectra.add_frames(stats, self._scratch.frames[:made], *self._fft)
+            start, reason = accumulate(stats, self._signals, self._scratch, start, min(stop, full), row)
             if start == full:
                 stats.halve_history()
             if reason == CHANGE:
@@ -128,8 +123,8 @@ class Monitor(Stateful):
         """The normalised step μ_eff tr R to use from now on, to hold that misadjustment."""
         assert self._rule.goal is not None
         with np.errstate(all="ignore"):
-            self._progress.requested_step = step = steered_step(self._config, self._stats, self._rule.goal)
-        return step
+            self._progress.requested_step = steered_step(self._config, self._stats, self._progress, self._rule.goal)
+        return self._progress.requested_step
 
     def retune(self, config: Config) -> None:
         if config != self._config:

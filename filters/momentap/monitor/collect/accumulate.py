@@ -10,14 +10,15 @@ from momentap.jit.vectors import conjugate, fma, load, pointer, total
 from momentap.monitor.collect import statistics
 from momentap.monitor.collect.change import has_changed
 from momentap.monitor.collect.probe import TRUE, Signals, keep_weights, movement, subtract, try_regressors, unsigned
-from momentap.monitor.collect.spectra import copy_frame, fill_frame
-from momentap.monitor.collect.statistics import BASELINE, FRAME, HUGE, WINDOWS, Point, Probe, Progress, Statistics
+from momentap.monitor.collect.spectra import add_frames, copy_frame, fill_frame
+from momentap.monitor.collect.statistics import FRAME, HUGE, WINDOWS, Point, Probe, Progress, Statistics, Traits
 from momentap.scalars import squared
 
 #: Why `accumulate` returned: the strides are used up, a window selection is due, or the system changed.
 DONE, SELECT, CHANGE = range(3)
 _FAST, _SLOW, _CONTRAST = 512, 16384, 32768  # memories in samples: below a syllable, a phrase, and several phrases
 _LONGEST_BUCKET = 4096  # samples, so that recent powers cover seconds at most
+_BREAKDOWN_GAP = 4  # probes, since only plots need it
 _PEAK_DECAY = 1 - 1 / 256  # a stride, so that d's peak outlasts a pause
 
 
@@ -27,6 +28,7 @@ class Scratch(NamedTuple):
     deviations: np.ndarray
     probe: np.ndarray
     frames: np.ndarray  # made in this call: (x, noise) pairs
+    fft_rows: np.ndarray
 
 
 def _power(signal: np.ndarray, first: int, count: int) -> float:
@@ -96,17 +98,17 @@ def _add_to_history(progress: Progress, point: Point, deviations: np.ndarray, pr
     point.coloured_step += probe.strides * probe.normalised_step * progress.selected_colour
 
 
-def _add_vectors(progress: Progress, stats: Statistics, rows: np.ndarray, weight: float, u: np.ndarray) -> None:
-    """Move each window's mean towards w, and add every fourth probe to the breakdown."""
-    means, variance, powers, products = stats.means, stats.variance, stats.powers, stats.products
-    size, pad = len(variance), rows.shape[1] - len(variance)
+def _move_means(windows: np.ndarray, means: np.ndarray, rows: np.ndarray, weight: float) -> None:
+    size, pad = means.shape[1], rows.shape[1] - means.shape[1]
     for row in range(WINDOWS):
-        share = weight / stats.windows[row].strides
+        share = weight / windows[row].strides
         for j in range(size):
             means[row, j] += share * rows[row, unsigned(pad + j)]
-    progress.probes += 1
-    if int(progress.probes) & 3:
-        return
+
+
+def _add_to_breakdown(progress: Progress, stats: Statistics, rows: np.ndarray, u: np.ndarray) -> None:
+    variance, powers, products = stats.variance, stats.powers, stats.products
+    size, pad = len(variance), rows.shape[1] - len(variance)
     progress.breakdown_probes += 1
     row = TRUE if progress.known else 0
     for j in range(size):
@@ -120,23 +122,20 @@ def _add_vectors(progress: Progress, stats: Statistics, rows: np.ndarray, weight
                 products[which, i, j] += (vector[i] * 1.0 * vector[j].conjugate()).real
 
 
-def _take_probe(stats: Statistics, signals: Signals, scratch: Scratch, end: int, snapshot: int, point: Point) -> int:
-    """Probe the stride that ends here, and add it to the statistics unless the filter is at rest."""
-    progress, traits, probe, size = stats.progress[0], scratch.traits[0], scratch.probe[0], len(stats.last)
-    rows, deviations, stride = scratch.rows, scratch.deviations, signals.stride
-    subtract(stats.last, stats.means, stats.truth, rows, deviations)
-    step = try_regressors(signals, end, rows, deviations, probe)
-    keep_weights(signals.snapshots, snapshot, stats.last)
-    moved = movement(signals, end, stats.last, rows) if traits.rate_observed else 0.0
+def _is_usable(progress: Progress, probe: Probe, deviations: np.ndarray, step: float, moved: float) -> bool:
+    """Whether the filter is adapting and not diverging, and w is from after the start."""
     check = probe.error + probe.energy + moved
     for row in range(TRUE + 1):
         check += deviations[row].spread + deviations[row].distance * 1e-100
     active = probe.energy > 0 and probe.desired + probe.error > 0 and (step > 0 or moved > 0)
-    if not (active and check < HUGE and progress.last_probe > progress.start):
-        return DONE
+    return active and check < HUGE and progress.last_probe > progress.start
+
+
+def _advance(progress: Progress, traits: Traits, probe: Probe, moved: float, stride: int, size: int) -> float:
+    """Count the samples that a probe stands for, and return them in time constants."""
     probe.normalised_step *= traits.momentum_gain
     probe.gradient_noise *= traits.momentum_gain**2
-    rate = traits.rate_per_normalised_step * probe.normalised_step + traits.rate_per_step * step
+    rate = traits.rate_per_normalised_step * probe.normalised_step + traits.rate_per_step * progress.step
     if traits.rate_observed:
         # Whatever the rule, each of its modes wanders by its rate squared times the error, every sample.
         ratio = moved / (((progress.now - progress.last_probe) * stride / size + 1) * probe.error)
@@ -145,25 +144,19 @@ def _take_probe(stats: Statistics, signals: Signals, scratch: Scratch, end: int,
     length = probe.strides * stride * min(rate, traits.fastest_rate)
     progress.time_constants += length
     progress.adapted += probe.strides * stride
-    progress.last_adapted, progress.step = progress.now, step
-    _add_sums(progress, stats.windows, deviations, probe, length)
-    _add_to_history(progress, point, deviations, probe)
-    _add_vectors(progress, stats, rows, probe.strides, signals.x[end * signals.inputs - size :])
-    if has_changed(progress, stats.windows[BASELINE], deviations[0], probe, traits.rounding):
-        return CHANGE
-    due = progress.now >= progress.next_selection and progress.time_constants >= progress.selection_due
-    return SELECT if due and progress.direction_cusum < 0.5 and progress.gain_cusum < 4 else DONE
+    return length
 
 
 @kernel
-def accumulate(
-    stats: Statistics, signals: Signals, scratch: Scratch, start: int, stop: int, row: int
-) -> tuple[int, int, int]:
-    """Take in whole strides until one needs Python. Return the index reached, the frames made, and the reason."""
-    progress, probe, stride, inputs = stats.progress[0], scratch.probe[0], signals.stride, signals.inputs
-    made, taps = 0, signals.snapshots.shape[2]
-    for first in range(start, stop, stride):
-        end = first + stride
+def accumulate(stats: Statistics, signals: Signals, scratch: Scratch, end: int, stop: int, row: int) -> tuple[int, int]:
+    """Take in the strides after `end`, whose snapshots begin at `row`. Return the new end, and why it stopped."""
+    # Frequent helpers get single arrays: passing a tuple counts a reference to each array in it.
+    progress, traits, probe = stats.progress[0], scratch.traits[0], scratch.probe[0]
+    windows, last, rows, deviations = stats.windows, stats.last, scratch.rows, scratch.deviations
+    stride, inputs, baseline = signals.stride, signals.inputs, windows[statistics.BASELINE]
+    start, reason, made, taps = end, DONE, 0, len(last) // inputs
+    while end < stop and reason == DONE:
+        first, end = end, end + stride
         progress.now += 1
         age, point = progress.now - progress.start, stats.history[int(progress.now - 1) // int(progress.point_strides)]
         input_power = _power(signals.x, first * inputs, stride * inputs)
@@ -175,28 +168,41 @@ def accumulate(
         alarm = error > 4 * progress.mean_error or progress.direction_cusum > 0.5 or progress.gain_cusum > 2
         progress.mean_error += (error - progress.mean_error) / 8
 
-        reason = DONE
         progress.pending_strides += 1
         progress.pending_input += input_power
         if alarm or progress.now >= progress.next_probe:
             # An alarm's probe stands for its own stride alone, or loud strides would count for quiet ones.
             probe.strides = 1.0 if alarm else progress.pending_strides
             probe.input = input_power if alarm else max(progress.pending_input, 0.0)
-            reason = _take_probe(stats, signals, scratch, end, row + (first - start) // stride, point)
+            subtract(last, stats.means, stats.truth, rows, deviations)
+            step = try_regressors(signals, end, rows, deviations, probe)
+            keep_weights(signals.snapshots, row + (first - start) // stride, last)
+            moved = movement(signals, end, last, rows) if traits.rate_observed else 0.0
+            if _is_usable(progress, probe, deviations, step, moved):
+                progress.last_adapted, progress.step = progress.now, step
+                length = _advance(progress, traits, probe, moved, stride, len(last))
+                _add_sums(progress, windows, deviations, probe, length)
+                _add_to_history(progress, point, deviations, probe)
+                _move_means(windows, stats.means, rows, probe.strides)
+                progress.probes += 1
+                if int(progress.probes) % _BREAKDOWN_GAP == 0:
+                    _add_to_breakdown(progress, stats, rows, signals.x[(end - taps) * inputs :])
+                if has_changed(progress, baseline, deviations[0], probe, traits.rounding):
+                    reason = CHANGE
+                elif progress.now >= progress.next_selection and progress.time_constants >= progress.selection_due:
+                    reason = SELECT if progress.direction_cusum < 0.5 and progress.gain_cusum < 4 else DONE
             progress.last_probe, progress.pending_strides = progress.now, progress.pending_strides - probe.strides
             progress.pending_input = progress.pending_input - probe.input if alarm else 0.0
             if not alarm:
                 progress.next_probe = progress.now + min(1 + age // 512, max(statistics.PROBE_GAP // stride, 2))
 
         due = progress.now >= progress.next_frame and progress.now * stride >= taps + FRAME and error < HUGE
-        if due and fill_frame(progress, stats, signals, end, scratch.rows):
+        if due and fill_frame(progress, stats, signals, end, rows):
             origin = end - FRAME - taps - statistics.TAIL
             copy_frame(signals.x, origin, inputs, int(progress.now), stats.noise_frame, scratch.frames[made])
             made += 1
-            least = 1 if age * stride < 16 * FRAME else 2
-            # The count at the last selection, since frames are added to the windows later, in batches.
-            spacing = min(max(1 + stats.windows[BASELINE].frames // 32, least), scratch.traits[0].frame_spacing)
-            progress.next_frame = progress.now + 1 + (max(FRAME, 2 * taps * inputs) * spacing - FRAME) // stride
-        if reason != DONE:
-            return end, made, reason
-    return stop, made, DONE
+            # The count at the last selection, since frames are added to the windows in batches.
+            spacing = min(max(1 + baseline.frames // 32, 1 if age * stride < 16 * FRAME else 2), traits.frame_spacing)
+            progress.next_frame = progress.now + 1 + (max(FRAME, 2 * len(last)) * spacing - FRAME) // stride
+    add_frames(stats, scratch.frames[:made], scratch.fft_rows)
+    return end, reason

@@ -5,18 +5,17 @@ import math
 import numpy as np
 
 from momentap.jit import fft
-from momentap.jit.compile import kernel
 from momentap.jit.fft import LANES, ROW, forward
 from momentap.jit.vectors import fma, load, pointer, store
 from momentap.monitor.collect.probe import REFERENCE, Signals, reference_output, unsigned
 from momentap.monitor.collect.statistics import FRAME, HUGE, TAIL, WINDOWS, Progress, Statistics
 from momentap.scalars import squared
 
-TAPER = np.sin(np.pi * (np.arange(FRAME) + 0.5) / FRAME)
-TWIDDLES = fft.twiddles(FRAME, np.float32)
+_TAPER = np.sin(np.pi * (np.arange(FRAME) + 0.5) / FRAME)
+_TWIDDLES = fft.twiddles(FRAME, np.float32)
 PLACES = fft.places(FRAME)
 # What the taper leaves of a correlation at each lag.
-_OVERLAP = np.correlate(TAPER, TAPER, "full")[FRAME - 1 :] / (TAPER @ TAPER)
+_OVERLAP = np.correlate(_TAPER, _TAPER, "full")[FRAME - 1 :] / (_TAPER @ _TAPER)
 _COLOUR_MEMORY, _TAIL_MEMORY = 24, 128  # in frames
 
 
@@ -61,8 +60,7 @@ def copy_frame(x: np.ndarray, first: int, inputs: int, seed: int, noise: np.ndar
             frame[0, i] += sign * x[unsigned((first + i) * inputs + channel)]
 
 
-@kernel
-def add_frames(stats: Statistics, frames: np.ndarray, rows: np.ndarray, taper: np.ndarray, table: np.ndarray) -> None:
+def add_frames(stats: Statistics, frames: np.ndarray, rows: np.ndarray) -> None:
     """Average (x, noise) frames into every window's spectra, and into their mean phase. `rows` is scratch."""
     progress, windows, spectra, tail_phase = stats.progress[0], stats.windows, stats.spectra, stats.tail_phase
     count, powers, bins = len(frames), np.empty(LANES), np.empty((4, FRAME), np.float32)
@@ -71,13 +69,13 @@ def add_frames(stats: Statistics, frames: np.ndarray, rows: np.ndarray, taper: n
         for lane in range(2 * batch):
             frame, power = frames[first + lane // 2, lane % 2], 0.0
             for i in range(FRAME):
-                power += squared(frame[i]) * taper[i] ** 2
+                power += squared(frame[i]) * _TAPER[i] ** 2
             # At unit power any level fits single precision.
             powers[lane], scale = power, 1 / math.sqrt(FRAME * power) if power > 1e-280 else 0.0
             for i in range(FRAME):
-                rows[i * ROW + lane] = frame[i].real * taper[i] * scale
-                rows[i * ROW + LANES + lane] = frame[i].imag * taper[i] * scale
-        forward(pointer(rows.ctypes.data, rows.dtype), FRAME, pointer(table.ctypes.data, table.dtype))
+                rows[i * ROW + lane] = frame[i].real * _TAPER[i] * scale
+                rows[i * ROW + LANES + lane] = frame[i].imag * _TAPER[i] * scale
+        forward(pointer(rows.ctypes.data, rows.dtype), FRAME, pointer(_TWIDDLES.ctypes.data, _TWIDDLES.dtype))
         for lane in range(0, 2 * batch, 2):
             if min(powers[lane], powers[lane + 1]) <= 1e-280:
                 continue

@@ -158,7 +158,7 @@ class Statistics(NamedTuple):
         if changed:
             progress.changed = progress.last_change = now
             progress.adapted_at_change = progress.adapted
-        self.windows[:] = self.spectra[:] = 0
+        self.windows.view(np.float64)[:] = self.spectra[:] = 0
         self.windows["start"][:EMPTY], self.means[:] = now, self.last
         self.clear_breakdown()
 
@@ -197,7 +197,9 @@ _Kind = TypeVar("_Kind", bound=Record)
 
 def read(kind: type[_Kind], values: np.ndarray) -> _Kind:
     """A copy of one record as NumPy scalars, which overflow and divide by zero without raising."""
-    return cast(_Kind, SimpleNamespace(**dict(zip(kind.dtype.names or (), values.view(np.float64), strict=True))))
+    copy = SimpleNamespace()
+    vars(copy).update(zip(kind.dtype.names or (), np.frombuffer(values.tobytes()), strict=True))
+    return cast(_Kind, copy)
 
 
 def regressor_order(weights: np.ndarray) -> np.ndarray:

@@ -27,11 +27,11 @@ class Estimates:
         self.progress = progress = read(Progress, stats.progress)
         self.position = buffer.position
         self.weights = statistics.regressor_order(weights).astype(stats.means.dtype)
-        self.known, self.annealed = bool(progress.known), is_annealing(config, progress)
+        self.known, self.annealed = bool(progress.known), self.rule.annealed and is_annealing(config, progress)
         self.bursty = bool(statistics.is_bursty(progress))
         self._read_powers(buffer, unfinished)
 
-        windows = [read(Window, row) for row in stats.windows[:WINDOWS, None]]
+        windows = [read(Window, row) for row in stats.windows[:WINDOWS]]
         # While the error falls, the newest window that is long enough says most about the present.
         long_enough = [i for i, window in enumerate(windows) if window.time_constants >= _SHORTEST]
         self.index = long_enough[-1] if long_enough and not (progress.settled or self.annealed) else 0
@@ -153,9 +153,9 @@ class Estimates:
 
 
 def is_annealing(config: Config, progress: Progress) -> bool:
-    """Whether the step is still falling. Adaptive momentum's stops once its `memory` is full."""
+    """Whether an annealed step is still falling. Adaptive momentum's stops once its `memory` is full."""
     memory = getattr(config.rule, "memory", None)
-    return config.rule.dynamics().annealed and not (memory and progress.adapted > memory)
+    return not (memory and progress.adapted > memory)
 
 
 def _energy(values: np.ndarray) -> float:

@@ -27,10 +27,10 @@ def _unevenness(window: Window) -> float:
     return float(ratio) if 0 < ratio < 1e6 else 1.0
 
 
-def steered_step(config: Config, stats: Statistics, goal: float) -> float:
+def steered_step(config: Config, stats: Statistics, progress: Progress, goal: float) -> float:
     """The normalised step to use from now on. Updates the trim."""
-    progress, rule = Progress.view(stats.progress), config.rule
-    oldest, recent = (read(Window, stats.windows[row : row + 1]) for row in (0, statistics.WINDOWS - 2))
+    rule = config.rule
+    oldest, recent = read(Window, stats.windows[0]), read(Window, stats.windows[statistics.WINDOWS - 2])
     if progress.settled and oldest.time_constants > 6 and oldest.spread > 0 and tracking_score(oldest) < 2:
         measured = oldest.spread / statistics.visible_share(oldest) / oldest.residual
         step = oldest.requested_step / oldest.strides
