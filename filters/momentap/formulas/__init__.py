@@ -1,4 +1,1 @@
-"""The pure functions of `momentap.theory`, which rules and the monitor also use.
-
-Nothing is imported here, so that settings can use `stability` without loading the rest.
-"""
+"""The pure functions of `momentap.theory`. Nothing is imported here, so that each module loads alone."""

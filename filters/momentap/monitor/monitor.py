@@ -33,7 +33,7 @@ class Monitor(Stateful):
         self._progress = Progress.view(stats.progress)
         watched = config.taps > 1 and not config.align and config.reference is None
         self._timing = TimingWatch(config) if watched else None
-        self.state = stats._asdict() | _prefixed(self._timing.state if self._timing else {})
+        self.state = stats._asdict() | (self._timing.state if self._timing else {})
         self._configure(config)
 
         rows = aligned((probe.ROWS, -(-config.size // probe.LANES) * probe.LANES), buffer.dtype)
@@ -64,14 +64,14 @@ class Monitor(Stateful):
 
     def stored(self) -> State:
         rising = {name: self.state[name].take(spectra.PLACES, axis=-1) for name in _SPECTRA}
-        return self._views | rising | _prefixed(self._timing.stored() if self._timing else {})
+        return self._views | rising | (self._timing.stored() if self._timing else {})
 
     def restore(self, stored: State) -> None:
         copy_into(self.stored(), stored)
         for name in _SPECTRA:
             self.state[name][..., spectra.PLACES] = stored[name]
         if self._timing is not None:
-            self._timing.restore({name: stored[f"timing.{name}"] for name in self._timing.state})
+            self._timing.restore({name: stored[name] for name in self._timing.state})
         progress = self._progress
         if not (  # Compiled code indexes with these.
             0 <= progress.now < progress.point_strides * POINTS < 2**62
@@ -162,7 +162,3 @@ class Monitor(Stateful):
             traits.rate_observed = 1
         else:
             traits.rate_per_normalised_step = 2 if rule.family == "adaptive_momentum" else 1 / config.size
-
-
-def _prefixed(timing: State) -> State:
-    return {f"timing.{name}": array for name, array in timing.items()}

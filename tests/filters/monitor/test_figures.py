@@ -20,7 +20,7 @@ def test_blind_figures_match_the_truth(case):
     assert report.misadjustment.measured == approx(misadjustment, rel=0.15)
     assert report.covariance.measured == approx(covariance, rel=0.2)
     # A prediction is of the mean over runs. One run holds under six time constants of a coloured input's weakest
-    # modes, so its own covariance is as much as 22% from that mean.
+    # modes, so its own covariance scatters about the closed form by 10% (one standard deviation).
     others = [case.run(seed, 100 * case.time_constant, monitor=False)[2] for seed in range(1, 4)]
     assert report.covariance.predicted == approx(np.mean([covariance, *others]), rel=0.2)
     assert report.covariance.normalised.predicted == approx(report.covariance.predicted / (1 - case.momentum))

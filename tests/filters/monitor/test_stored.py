@@ -26,12 +26,15 @@ def leaves(value, path=""):
 def test_format_1_gives_the_same_report_and_details(name):
     with zipfile.ZipFile(Path(__file__).with_name("format-1.zip")) as archive:
         f, said = mt.Filter.restore(archive.read(f"{name}.snapshot")), json.loads(archive.read(f"{name}.json"))
-    found = {
+    now = {
         "report": f.report().model_dump(),
         "details": f.details(matrices=True).model_dump(),
         "true_weights": None if f.true_weights is None else f.true_weights.tolist(),
     }
-    assert leaves(found) == approx(leaves(said), rel=1e-6)
+    found = leaves(now)
+    assert found.keys() == leaves(said).keys()
+    for path, leaf in leaves(said).items():
+        assert found[path] == (approx(leaf, rel=1e-6) if isinstance(leaf, float) else leaf), path
 
 
 def test_weights_are_stored_in_tap_order_and_spectra_by_rising_frequency():

@@ -44,6 +44,7 @@ def unsigned(index: int) -> int:
 
 
 def subtract(last: np.ndarray, means: np.ndarray, truth: np.ndarray, rows: np.ndarray, deviations: np.ndarray) -> None:
+    """Fill the rows, and start each deviation with its distance."""
     size, pad = len(last), rows.shape[1] - len(last)
     for row in range(WINDOWS):
         for j in range(size):
@@ -62,7 +63,7 @@ def subtract(last: np.ndarray, means: np.ndarray, truth: np.ndarray, rows: np.nd
 
 
 def try_regressors(signals: Signals, end: int, rows: np.ndarray, deviations: np.ndarray, probe: Probe) -> float:
-    """Try the rows on regressors from the stride's later half, and return the mean step. Momentum is left out."""
+    """Try the rows on regressors from the stride's later half, and return the mean step. Steps are μ, not μ_eff."""
     x, d, step, stride, inputs = signals.x, signals.d, signals.step, signals.stride, signals.inputs
     samples, data, width = pointer(x.ctypes.data, x.dtype), pointer(rows.ctypes.data, rows.dtype), rows.shape[1]
     error = desired = energy = steps = normalised_steps = noise = 0.0

@@ -16,7 +16,7 @@ _TWIDDLES = fft.twiddles(FRAME, np.float32)
 PLACES = fft.places(FRAME)
 # What the taper leaves of a correlation at each lag.
 _OVERLAP = np.correlate(_TAPER, _TAPER, "full")[FRAME - 1 :] / (_TAPER @ _TAPER)
-_COLOUR_MEMORY, _TAIL_MEMORY = 24, 128  # in frames
+_COLOUR_MEMORY, _TAIL_MEMORY = 24, 128  # frames: the colour must be fresh, and the phase needs many
 
 
 def fill_frame(progress: Progress, stats: Statistics, signals: Signals, end: int, rows: np.ndarray) -> bool:
@@ -45,7 +45,7 @@ def fill_frame(progress: Progress, stats: Statistics, signals: Signals, end: int
         left = d[unsigned(end - count + i)] - residual[unsigned(filled + i)]
         residual[unsigned(filled + i)] = left if squared(left) < HUGE else 0
     progress.frame_fill = (filled + count) % FRAME
-    return bool(progress.frame_fill == 0)
+    return progress.frame_fill == 0
 
 
 def copy_frame(x: np.ndarray, first: int, inputs: int, seed: int, noise: np.ndarray, frame: np.ndarray) -> None:
@@ -108,7 +108,7 @@ def add_frames(stats: Statistics, frames: np.ndarray, rows: np.ndarray) -> None:
 
 
 def by_frequency(spectra: np.ndarray) -> np.ndarray:
-    """Stored spectra by rising frequency, with a mean of 1."""
+    """Spectra from the FFT's order to rising frequency, with a mean of 1."""
     return np.asarray(spectra[..., PLACES] * np.float64(FRAME))
 
 

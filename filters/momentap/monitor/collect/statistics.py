@@ -24,6 +24,7 @@ BUCKETS, POINTS = 8, 128  # stretches in the recent powers, and in the history
 SMALL = 32  # weights, up to which whole matrices are cheap enough to keep
 HUGE = 1e130  # A power above this is divergence, and is left out so that sums of its square stay finite.
 _BURSTY = 0.12  # the non-stationarity that speech exceeds, and a steady signal only if its band is very narrow
+_Kind = TypeVar("_Kind", bound=Record)
 
 
 class Progress(Record):
@@ -190,9 +191,6 @@ def new_statistics(size: int, inputs: int, dtype: np.dtype) -> Statistics:
         tail_phase=np.zeros((2, FRAME), np.float32),
         noise_frame=np.zeros(FRAME, dtype),
     )
-
-
-_Kind = TypeVar("_Kind", bound=Record)
 
 
 def read(kind: type[_Kind], values: np.ndarray) -> _Kind:

@@ -13,8 +13,7 @@ from momentap.monitor.estimate.measurement import Measurement, measure, noise_po
 from momentap.monitor.estimate.modes import Modes
 from momentap.monitor.estimate.prediction import Prediction, predict
 
-# A window shorter than this many time constants is mostly hidden by its own mean.
-_SHORTEST = 0.9
+_SHORTEST = 0.9  # time constants; in a shorter window, the mean absorbs most of the jitter
 
 
 class Estimates:
@@ -113,7 +112,7 @@ class Estimates:
     def _estimate(self, buffer: SampleBuffer) -> None:
         window, progress, config = self.window, self.progress, self.config
         if self.rule.family == "lms" and self.rule.step and window.input > 0:
-            # A fixed step's normalised_step follows the power of x, which is known better than the probes show it.
+            # A fixed step, normalised, is proportional to x's power, which is known better than from probes.
             scale = window.input * config.size / window.energy
             window.normalised_step *= scale
             window.gradient_noise *= scale

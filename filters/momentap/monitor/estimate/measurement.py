@@ -1,7 +1,7 @@
 """The misadjustment and the weight-error covariance that a window shows, with a 95% interval."""
 
 import math
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,14 +9,11 @@ from momentap.monitor.collect.statistics import Window, probe_count
 from momentap.monitor.estimate.modes import Modes
 from momentap.monitor.estimate.prediction import Prediction
 
-# What the model of the modes may get wrong, as a share of the correction that it makes.
-_MODEL_ERROR = 0.25
-# How much of a transient may stay in a window unnoticed.
-_LEFTOVER = 0.015
+_MODEL_ERROR = 0.25  # what the model of the modes may get wrong, as a share of the correction that it makes
+_LEFTOVER = 0.015  # the share of the figure that may be a transient which window selection missed
 
 
-@dataclass(frozen=True)
-class Measurement:
+class Measurement(NamedTuple):
     misadjustment: float
     low: float
     high: float
@@ -64,4 +61,4 @@ def widened(measurement: Measurement, window: Window) -> Measurement:
     fall = 2 * max(window.residual - window.error, 0) / window.error
     share = min(measurement.high + fall, 1 - 1e-6)
     high = max(share / (1 - share), measurement.high)
-    return replace(measurement, low=0.0, high=high)
+    return measurement._replace(low=0.0, high=high)

@@ -11,8 +11,7 @@ from momentap.formulas.stability import finite_step_factor
 from momentap.monitor.collect.statistics import Progress, Window, decay_rate
 from momentap.monitor.estimate.modes import Modes
 
-#: Beyond this correction for a finite step, simulations no longer confirm it.
-MOST_CORRECTION = 1.25
+_MOST_CORRECTION = 1.25  # for a finite step; simulations do not confirm a larger one
 
 
 @dataclass(frozen=True)
@@ -40,26 +39,19 @@ def predict(config: Config, modes: Modes, window: Window, progress: Progress, an
     return _constant(config, modes, window)
 
 
-def correction(config: Config, modes: Modes, normalised_step: float) -> float:
-    """The variance over its small-step value, for a normalised step μ_eff tr R."""
-    rule, trace = config.rule.dynamics(), modes.total(modes.eigenvalues)
-    if rule.family == "nlms":
-        return 2 / (2 - normalised_step) if normalised_step < 2 else math.inf
-    step, size, independent = normalised_step * (1 - rule.momentum), config.size, config.taps == 1
-    factor = finite_step_factor(modes.typical / trace, step, rule.momentum, trace=1, size=size, independent=independent)
-    return float(factor)
-
-
 def _constant(config: Config, modes: Modes, window: Window) -> Prediction:
-    rule, normalised_step = config.rule.dynamics(), window.normalised_step / window.strides
+    rule, size, normalised_step = config.rule.dynamics(), config.size, window.normalised_step / window.strides
     power = window.energy / window.strides / config.size
     # A step that varies counts by how much noise it lets in, and by how fast it forgets.
     effective = window.gradient_noise / window.error / normalised_step
     # Plain LMS states its leak in the units of R; the other forms state it as a share of the input's power.
     unit = 1 if rule.family == "lms" and rule.step else power * (config.size if rule.family == "nlms" else 1)
     stiffness = modes.eigenvalues + rule.leak * unit
-    factor, caveat = correction(config, modes, normalised_step), None
-    if factor > (MOST_CORRECTION if rule.family == "lms" else 2):
+    factor, caveat = 2 / (2 - normalised_step) if normalised_step < 2 else math.inf, None
+    if rule.family != "nlms":
+        mode, step = modes.typical / modes.total(modes.eigenvalues), normalised_step * (1 - rule.momentum)
+        factor = float(finite_step_factor(mode, step, rule.momentum, trace=1, size=size, independent=config.taps == 1))
+    if factor > (_MOST_CORRECTION if rule.family == "lms" else 2):
         caveat = "The step is too large for the small-step theory, so there is no prediction."
     variances = effective / 2 * modes.noise * modes.eigenvalues / stiffness * min(factor, 2)
     return Prediction(variances, normalised_step / config.size * stiffness / power, caveat)

@@ -12,9 +12,7 @@ def summary(found: Estimates, position: int, latency: int, timing: TimingWatch |
     gap, step = 1 - found.rule.momentum, found.effective_step
     measured = None if state == "diverging" else found.measured
     predicted, expected = (state != "diverging" and found.predicted) or (None, None)
-    value, low, high, covariance = (
-        (measured.misadjustment, measured.low, measured.high, measured.covariance) if measured else (None,) * 4
-    )
+    value, low, high, covariance = measured or (None,) * 4
     return Report(
         position=position,
         state=state,

@@ -24,7 +24,7 @@ class TimingWatch(Stateful):
         self._period = longest_delay(config.rate) // 32  # in bytes
         self._bits = np.zeros((2, (_PERIODS + 1) * self._period), np.uint8)
         self._last, self._count = np.zeros(2), np.zeros(1, np.int64)
-        self.state = {"bits": self._bits, "last": self._last, "count": self._count}
+        self.state = {"timing.bits": self._bits, "timing.last": self._last, "timing.count": self._count}
         self._analysed = 0
         self._advice: list[str] = []
 
@@ -56,7 +56,7 @@ class TimingWatch(Stateful):
     def stored(self) -> State:
         """With the ring of bits unrolled, oldest first."""
         at = self._count.item() % self._bits.shape[1]
-        return self.state | {"bits": np.concatenate([self._bits[:, at:], self._bits[:, :at]], axis=1)}
+        return self.state | {"timing.bits": np.concatenate([self._bits[:, at:], self._bits[:, :at]], axis=1)}
 
     def restore(self, stored: State) -> None:
         super().restore(stored)
