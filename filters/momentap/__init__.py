@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from momentap.errors import DivergenceError, InputError, MomentapError
 
 if TYPE_CHECKING:
+    from momentap import checks as checks
     from momentap import snapshot as snapshot
     from momentap import theory as theory
     from momentap.config import Config as Config
@@ -20,7 +21,11 @@ if TYPE_CHECKING:
     from momentap.monitor import Report as Report
     from momentap.rules.adaptive_momentum import AdaptiveMomentum as AdaptiveMomentum
     from momentap.rules.affine_projection import AffineProjection as AffineProjection
+    from momentap.rules.base import Sample as Sample
+    from momentap.rules.base import SampleRule as SampleRule
+    from momentap.rules.base import Update as Update
     from momentap.rules.block_lms import BlockLMS as BlockLMS
+    from momentap.rules.control import StepControl as StepControl
     from momentap.rules.gngd import GNGD as GNGD
     from momentap.rules.huber import Huber as Huber
     from momentap.rules.ipnlms import IPNLMS as IPNLMS
@@ -43,11 +48,13 @@ if TYPE_CHECKING:
 __all__ = ["DivergenceError", "InputError", "MomentapError"]
 __version__ = "0.1.0"
 
-_SUBMODULES = ("snapshot", "theory")
+_SUBMODULES = ("checks", "snapshot", "theory")
 _HOMES = {
     "Config": "config",
     "Filter": "filter",
     **dict.fromkeys(("Details", "Report"), "monitor"),
+    **dict.fromkeys(("Sample", "SampleRule", "Update"), "rules.base"),
+    "StepControl": "rules.control",
     **dict.fromkeys(("Run", "run"), "tuning.run"),
     "Design": "tuning.design.result",
     "design": "tuning.design.study",

@@ -45,18 +45,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_filter_arguments(parser)
 
 
-def run(args: argparse.Namespace) -> int:
-    with on_signals(_interrupt):
-        _run(args)
-    return 0
-
-
 def _interrupt() -> None:
     """Unwind, which removes unfinished files and a temporary filter on the service."""
     raise KeyboardInterrupt
 
 
-def _run(args: argparse.Namespace) -> None:
+@on_signals(_interrupt)
+def run(args: argparse.Namespace) -> int:
     _check_paths(args)
     pair, plan, start = _prepare(args)
     config, began = (start, 0) if isinstance(start, Config) else (start.config, start.position)
@@ -81,6 +76,7 @@ def _run(args: argparse.Namespace) -> None:
         print(report.model_copy(update={"advice": [*report.advice, *choices]}).model_dump_json())
     else:
         out.print(report_table(report, rate, _facts(args, pair, config, rate, tally)))
+    return 0
 
 
 def _prepare(args: argparse.Namespace) -> "tuple[Pair, Plan, Config | mt.Filter]":

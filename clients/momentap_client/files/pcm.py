@@ -34,8 +34,7 @@ class Pcm(Recording):
             if left:
                 raise InputError(f"{name} does not hold whole frames of {self._layout}; check --format and --channels")
         super().__init__(name, [Column(frames, is_complex=self._dtype.kind == "c") for _ in range(channels)])
-        self.is_sound, self.is_single_precision = True, format in ("s16", "f32")
-        self.is_pipe = frames is None
+        self.is_sound, self.is_pipe = True, frames is None
         self.notes.append(f"{name} is read as raw PCM: {self._layout}.")
 
     def blocks(self, columns: Sequence[int], size: int) -> Iterator[Samples]:

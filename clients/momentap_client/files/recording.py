@@ -38,8 +38,6 @@ class Recording(ABC):
     """The rate that a time column suggests. Only what cannot do without a rate relies on it."""
     is_sound: bool = False
     is_pipe: bool = False
-    is_single_precision: bool = False
-    """Whether float32 holds its samples exactly."""
     doubt: str | None = None
     """An empty line in a single column: a missing sample, unless the other signal's length says otherwise."""
     notes: list[str] = field(default_factory=list)

@@ -31,7 +31,6 @@ class Sound(Recording):
             self._path, self._subtype = path, sound.subtype
             sizes = _CUT_OFF.search(sound.extra_info)
         self.is_sound = True
-        self.is_single_precision = self._subtype not in ("PCM_32", "ALAC_32", "DOUBLE")
         if sizes and int(sizes[2]) < int(sizes[1]) < _NO_SIZE:
             self.notes.append(
                 f"{name} is truncated: it holds {int(sizes[2]):,} of the {int(sizes[1]):,} bytes of sound "
@@ -41,7 +40,7 @@ class Sound(Recording):
     def blocks(self, columns: Sequence[int], size: int) -> Iterator[Samples]:
         # NumPy scales 16-bit samples several times faster than libsndfile does.
         short = self._subtype == "PCM_16"
-        dtype = "int16" if short else "float32" if self.is_single_precision else "float64"
+        dtype = "int16" if short else "float64" if self._subtype in ("PCM_32", "ALAC_32", "DOUBLE") else "float32"
         position = 0
         with _Forward(self._path) as sound:
             try:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, PrivateAttr
 
 from momentap.monitor.report import Figure
 
@@ -63,7 +63,7 @@ class Design(Setup):
     alternative: Alternative | None
     """Given if it does clearly better on these samples."""
     notes: list[str]
-    _draw: "Callable[[str | None], matplotlib.figure.Figure]"
+    _draw: "Callable[[str | None], matplotlib.figure.Figure]" = PrivateAttr()
 
     def plot(self, title: str | None = None) -> "matplotlib.figure.Figure":
         """Draw convergence time against misadjustment and c, reduction against taps, and the learning curve."""
