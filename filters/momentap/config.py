@@ -1,9 +1,10 @@
 """The one description of a filter, for the library, the service and the command line."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, Union
+from typing import Annotated, Any, Literal, Self, Union
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, GetJsonSchemaHandler, TypeAdapter, model_validator
+from pydantic_core import core_schema
 
 from momentap.model import Settings
 from momentap.presets import PRESETS
@@ -11,14 +12,30 @@ from momentap.references import Reference
 from momentap.rules import RULES
 from momentap.rules.base import Rule
 from momentap.rules.nlms import NLMS
+from momentap.sizes import Sizes
 
 #: The most memory that one filter may ask for.
 MAX_BYTES = 8 << 30
 
-if TYPE_CHECKING:
-    AnyRule = Rule
-else:
-    AnyRule = Annotated[Union[*RULES.values()], Field(discriminator="name")]
+
+class _AnyRule:
+    """Makes a field take any registered rule by its name, and describes them all in JSON Schema."""
+
+    def __get_pydantic_core_schema__(self, *_: Any) -> core_schema.CoreSchema:
+        as_dict = core_schema.plain_serializer_function_ser_schema(lambda rule: rule.model_dump())
+        return core_schema.no_info_plain_validator_function(self._validate, serialization=as_dict)
+
+    def __get_pydantic_json_schema__(self, _: Any, handler: GetJsonSchemaHandler) -> Any:
+        return handler(TypeAdapter(Annotated[Union[*RULES.values()], Field(discriminator="name")]).core_schema)  # type: ignore[arg-type]
+
+    @staticmethod
+    def _validate(given: Any) -> Rule:
+        if isinstance(given, Rule):
+            return given
+        name = given.get("name") if isinstance(given, dict) else given
+        if not isinstance(name, str) or name not in RULES:
+            raise ValueError(f"unknown rule {name!r:.64}: choose from {', '.join(RULES)}")
+        return RULES[name].model_validate(given)
 
 
 def _whole(value: Any) -> Any:
@@ -42,7 +59,7 @@ class Config(Settings):
         Field(ge=1, le=1 << 22, description="Length of the response, in samples."),
         BeforeValidator(_whole),
     ]
-    rule: Annotated[AnyRule, Field(description="The algorithm and its parameters.")] = NLMS()
+    rule: Annotated[Rule, _AnyRule(), Field(description="The algorithm and its parameters.")] = NLMS()
     inputs: Annotated[int, Field(ge=1, le=1 << 16, description="Columns of x."), BeforeValidator(_whole)] = 1
     outputs: Annotated[int, Field(ge=1, le=1024, description="Columns of d."), BeforeValidator(_whole)] = 1
     dtype: Annotated[Dtype, Field(description="The type to compute in."), BeforeValidator(_dtype_name)] = "float64"
@@ -64,8 +81,10 @@ class Config(Settings):
                 raise ValueError(f"unknown preset {preset!r:.64}: choose from {', '.join(PRESETS)}")
             base = PRESETS[preset].settings(given)
         goal = given.pop("misadjustment", None)
-        rule, usual = _as_dict(given.get("rule")), _as_dict(base.get("rule", "nlms"))
-        if isinstance(rule, dict):
+        rule, usual = _as_rule(given.get("rule")), _as_rule(base.get("rule", "nlms"))
+        if isinstance(rule, Rule) and goal is not None:
+            rule = rule.parse(dict(rule) | {"misadjustment": goal})
+        elif isinstance(rule, dict):
             rule = usual | rule if rule.get("name", usual["name"]) == usual["name"] else rule
             rule = rule if goal is None else rule | {"misadjustment": goal}
         return base | given | {"rule": rule}
@@ -95,26 +114,21 @@ class Config(Settings):
         return self.dtype.startswith("complex")
 
     @property
-    def stride(self) -> int:
-        """Samples between two looks of the monitor at the weights."""
-        return min(max(32, 1 << (self.size - 1).bit_length()), 2048)
-
-    @property
-    def capacity(self) -> int:
-        """Samples that the buffer takes before it rolls over."""
-        return 8192 if self.inputs <= 64 else self.stride
+    def sizes(self) -> Sizes:
+        return Sizes(self.taps, self.inputs, np.dtype(self.dtype), self.monitor)
 
     @property
     def work(self) -> int:
         """About how many multiply-adds a sample takes."""
-        return self.rule.work(self) * self.outputs
+        return self.rule.work(self.sizes) * self.outputs
 
     @property
     def nbytes(self) -> int:
         """About how much memory the live filter takes."""
-        buffer = (self.capacity + 2 * self.taps + 1024) * (self.inputs + 7)
-        marks = self.capacity // self.stride * self.size
-        numbers = buffer + marks + self.rule.numbers_kept(self) + 24 * self.size * self.monitor
+        sizes = self.sizes
+        buffer = (sizes.capacity + 2 * self.taps + 1024) * (self.inputs + 7)
+        snapshots = sizes.capacity // sizes.stride * self.size
+        numbers = buffer + snapshots + self.rule.numbers_kept(sizes) + 24 * self.size * self.monitor
         aligner = self.align * 40 * int(self.rate or 16_000) * (self.inputs + 1)
         return max(8, np.dtype(self.dtype).itemsize) * (numbers * self.outputs + aligner)
 
@@ -123,16 +137,8 @@ class Config(Settings):
         return self.parse(dict(self) | {"rule": self.rule.retuned(changes)})
 
 
-def _as_dict(rule: Any) -> Any:
-    """A rule may be given as a model, a class, a name or a dict."""
+def _as_rule(rule: Any) -> Any:
+    """A rule may be given as a model, a class, a name or a dict. Return the model or the dict."""
     if isinstance(rule, type) and issubclass(rule, Rule):
-        rule = rule()
-    return (
-        dict(rule)
-        if isinstance(rule, Rule)
-        else {"name": rule}
-        if isinstance(rule, str)
-        else {}
-        if rule is None
-        else rule
-    )
+        return rule()
+    return {"name": rule} if isinstance(rule, str) else {} if rule is None else rule

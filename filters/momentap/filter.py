@@ -68,12 +68,12 @@ class Filter:
     @property
     def position(self) -> int:
         """The number of samples taken so far."""
-        return self._pipeline.buffer.position
+        return self._pipeline.cursor.position
 
     @property
     def latency(self) -> int:
         """The samples by which y and e lag: 0 for every sample-by-sample rule."""
-        return self._pipeline.engine.latency + sum(stage.latency for stage in self._pipeline.stages.values())
+        return self._channel(0).engine.latency + sum(stage.latency for stage in self._pipeline.stages.values())
 
     @property
     def weights(self) -> np.ndarray:
@@ -85,7 +85,7 @@ class Filter:
 
     @weights.setter
     def weights(self, weights: Any) -> None:
-        for channel, own in zip(self._pipeline.channels, self._split("weights", weights), strict=True):
+        for channel, own in zip(self._pipeline.changing(), self._split("weights", weights), strict=True):
             channel.assign(own)
 
     @property
@@ -97,7 +97,7 @@ class Filter:
     @true_weights.setter
     def true_weights(self, weights: Any) -> None:
         each = [None] * len(self._pipeline.channels) if weights is None else self._split("true_weights", weights)
-        for channel, own in zip(self._pipeline.channels, each, strict=True):
+        for channel, own in zip(self._pipeline.changing(), each, strict=True):
             if channel.monitor is None:
                 raise InputError("true_weights are for the monitor, which is off")
             channel.observe()
@@ -109,7 +109,7 @@ class Filter:
         x is (n,), or (n, inputs); d is (n,), or (n, outputs). Lists and single samples do too. A filter that makes
         its own reference takes d alone. `adapt=False` holds the weights while the delay line moves on.
         """
-        return self._pipeline.process(x, d, adapt)
+        return self._pipeline.process(x, d, bool(adapt))
 
     def report(self, output: int = 0) -> Report:
         """Whether the filter is working: measured and predicted misadjustment, a verdict and advice."""
@@ -146,7 +146,7 @@ class Filter:
     def copy(self) -> Self:
         """An independent filter in the same state."""
         made = self.from_config(self.config)
-        made._pipeline.load(self.position, self._pipeline.state())
+        made._pipeline.copy_from(self._pipeline)
         return made
 
     def __reduce__(self) -> tuple[Any, tuple[bytes]]:

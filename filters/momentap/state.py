@@ -47,7 +47,7 @@ class Record(metaclass=RecordType):
 class Stateful:
     """A part whose whole memory is in `state`, so that copies and rollback need no code of its own.
 
-    The arrays are finite, changed in place, and have shapes that follow from the configuration and the position.
+    The arrays are changed in place, and have shapes that follow from the configuration and the position.
     They hold plain numbers or records. Snapshots store both by name.
     """
 
@@ -62,6 +62,7 @@ class Stateful:
 
     def restore(self, stored: State) -> None:
         """Take on what `stored` gave. Raise InputError for values that the part could not safely run on."""
+        require_finite(stored)
         copy_into(self.state, stored)
         self.loaded()
 
@@ -74,6 +75,12 @@ def copy_into(target: State, source: Mapping[str, np.ndarray]) -> None:
         if array.shape != target[name].shape or array.dtype != target[name].dtype:
             raise InputError(f"the snapshot's array {name} does not match its configuration")
         target[name][...] = array
+
+
+def require_finite(stored: State) -> None:
+    for name, array in stored.items():
+        if not all(np.isfinite(part).all() for part in numbers(array)):
+            raise InputError(f"the snapshot's array {name!r:.64} is not finite")
 
 
 def completed(migrated: State, fresh: State) -> State:

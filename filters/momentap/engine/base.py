@@ -1,32 +1,39 @@
-"""The interface between a filter and the code that adapts it."""
+"""The interface between the pipeline and the code that adapts."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
-from momentap.state import State, Stateful
+from momentap.engine.buffer import SampleBuffer
+from momentap.engine.memory import Directory
+from momentap.rules.base import Rule
+from momentap.sizes import Sizes
+from momentap.state import Stateful
 
-if TYPE_CHECKING:
-    from momentap.config import Config
-    from momentap.engine.buffer import SampleBuffer
+#: The jobs that every driver takes.
+HOLD, ADAPT = range(2)
 
 
 class Engine(Stateful):
-    """Runs a rule over the buffer, for one output. How the samples are cut into runs must not change a bit."""
+    """Runs a rule over the sample buffer of one output. How the samples are cut into runs must not change a bit.
+
+    `driver` is a compiled routine (plan, start, stop, job). It fills in the buffer's y, e and step, and the weight
+    snapshots if there is a monitor. It returns 0, or 1 on divergence, after which the pipeline undoes the call.
+    An automatic rule must instead recover by itself.
+    """
 
     #: Samples by which y and e lag.
     latency = 0
-    _saved: State
+    driver: Any
+    plan: Directory
 
-    def __init__(self, buffer: "SampleBuffer", config: "Config") -> None:
-        self.buffer, self.config = buffer, config
+    def __init__(self, buffer: SampleBuffer, rule: Rule, sizes: Sizes) -> None:
+        self.buffer, self.rule, self.sizes = buffer, rule, sizes
 
-    def run(self, start: int, stop: int, adapt: bool) -> bool:
-        """Fill in the buffer's y, e and step, and its marks if the monitor is on. Return False on divergence.
-
-        After divergence the caller undoes the run. A guarded rule must instead recover by itself and return True.
-        """
-        raise NotImplementedError
+    @staticmethod
+    def history(rule: Rule, sizes: Sizes) -> int:
+        """How many past samples of x the engine reads."""
+        return sizes.taps
 
     def weights(self) -> np.ndarray:
         """A new (inputs, taps) array, newest tap first."""
@@ -46,19 +53,14 @@ class Engine(Stateful):
             new[:, old.shape[1] - kept :] = old[:, :kept]
         self.assign(new)
 
-    def retune(self, config: "Config") -> None:
+    def retune(self, rule: Rule) -> None:
         """Take on the rule's new parameters."""
-        self.config = config
+        self.rule = rule
 
     def steer(self, step: float) -> None:
         """Use this effective step times tr R from now on, to hold a requested misadjustment."""
         raise NotImplementedError
 
-    def save(self) -> None:
-        """Remember the state, for `undo`."""
-        self._saved = {name: array.copy() for name, array in self.state.items()}
-
-    def undo(self) -> None:
-        for name, array in self._saved.items():
-            self.state[name][...] = array
-        self.loaded()
+    def drive(self, start: int, stop: int, job: int) -> int:
+        """Call the driver from Python."""
+        return int(self.driver.ctypes(self.plan.address, start, stop, job))

@@ -4,10 +4,11 @@ numba's cache watches only the file that holds the cached function. Here the cac
 of every source file and constant that the function can reach, so an edit to a helper elsewhere recompiles it.
 """
 
+import sys
 import threading
 import zlib
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar, cast
@@ -15,8 +16,10 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core.ccallback import CFunc
-from numba.extending import register_jitable
+from numba.core.errors import NumbaError
+from numba.extending import overload, register_jitable
 
+from momentap.errors import InputError
 from momentap.jit.cache import cached
 from momentap.state import Record
 
@@ -24,6 +27,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Full fastmath would delete the checks for NaN.
 _FAST = {"reassoc", "contract", "nsz"}
+#: The functions of these packages are compiled by numba's own means, or not at all.
+_FOREIGN = sys.stdlib_module_names | {"llvmlite", "numba", "numpy", "scipy"}
 _registered: set[FunctionType] = set()
 _dispatchers: list[Any] = []
 _registering = threading.Lock()
@@ -32,13 +37,18 @@ _registering = threading.Lock()
 def inline(function: Function) -> Function:
     """Mark a helper of compiled code. It takes its caller's floating-point flags.
 
-    Plain functions of this package that a kernel reaches are marked on sight, so rules need not import numba.
+    Plain functions that a kernel reaches are marked on sight, so rules need not import numba.
     """
     with _registering:
         if function not in _registered:
             register_jitable(forceinline=True, error_model="numpy", no_cfunc_wrapper=True)(function)
             _registered.add(cast(FunctionType, function))
     return function
+
+
+def stand_in(original: Callable[..., Any], function: Callable[..., Any]) -> None:
+    """Compile calls of `original`, such as a class, as calls of a function that has the same parameters."""
+    overload(original, strict=False, jit_options={"forceinline": True})(wraps(function)(lambda *_, **__: function))
 
 
 def kernel(function: Function) -> Function:
@@ -56,16 +66,19 @@ def routine(function: Callable[[int, int, int, int], int], *, reorder: bool = Fa
     _name_after_sources(function)
     options = {"fastmath": _FAST if reorder else False, "error_model": "numpy"}
     compiled = cached(CFunc(function, (_SIGNATURE.args, _SIGNATURE.return_type), {}, options))
-    compiled.compile()
+    try:
+        compiled.compile()
+    except NumbaError as error:  # Only a rule from outside can cause this.
+        raise InputError(f"the rule's update cannot be compiled: {error}") from None
     return compiled
 
 
-def entry(function: Callable[[int, int, int, int], int]) -> Callable[[int, int, int, int], int]:
-    """Compile a routine for Python to call, at the lowest cost a call."""
+def entry(function: Function) -> Function:
+    """Compile a function of integers now, for Python to call at the lowest cost a call."""
     _name_after_sources(function)
     compiled = cached(numba.njit(nogil=True, error_model="numpy")(function))
     _dispatchers.append(compiled)  # It owns the code. Calling that directly saves choosing a signature each time.
-    return cast(Callable[[int, int, int, int], int], compiled.compile(_SIGNATURE))
+    return cast(Function, compiled.compile(numba.int64(*[numba.int64] * function.__code__.co_argcount)))
 
 
 _SIGNATURE = numba.int64(numba.int64, numba.int64, numba.int64, numba.int64)
@@ -78,16 +91,18 @@ def _name_after_sources(function: Any) -> None:
 
 def _reach(function: FunctionType, seen: set[Any]) -> Iterator[str]:
     """Describe the source and the constants that a function depends on."""
-    yield f"{function.__name__} {_checksum(function.__code__.co_filename)}"
-    values = [cell.cell_contents for cell in function.__closure__ or ()]
-    names = list(_names(function.__code__))
+    code, ours = function.__code__, function.__module__.startswith("momentap.")
+    # A function from a notebook has no file, and one from elsewhere may be edited while the process runs.
+    yield f"{function.__name__} {_checksum(code.co_filename) if ours else list(_instructions(code))}"
+    values = [*(cell.cell_contents for cell in function.__closure__ or ()), *(function.__defaults__ or ())]
+    names = list(_names(code))
     values += [function.__globals__[name] for name in names if name in function.__globals__]
-    modules = [vars(value) for value in values if isinstance(value, ModuleType) and _is_ours(value.__name__)]
+    modules = [vars(value) for value in values if isinstance(value, ModuleType) and _is_followed(value.__name__)]
     values += [module[name] for module in modules for name in names if name in module]
     for value in values:
         # Dispatchers and intrinsics both keep their Python function in __wrapped__.
         source = getattr(value, "__wrapped__", value)
-        if isinstance(source, FunctionType) and _is_ours(source.__module__):
+        if isinstance(source, FunctionType) and _is_followed(source.__module__):
             if source not in seen:
                 seen.add(source)
                 if source is value:
@@ -101,8 +116,8 @@ def _reach(function: FunctionType, seen: set[Any]) -> Iterator[str]:
             yield repr(value)
 
 
-def _is_ours(module: str) -> bool:
-    return module.startswith("momentap.")
+def _is_followed(module: str) -> bool:
+    return module.partition(".")[0] not in _FOREIGN
 
 
 def _names(code: CodeType) -> Iterator[str]:
@@ -110,6 +125,12 @@ def _names(code: CodeType) -> Iterator[str]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _names(constant)
+
+
+def _instructions(code: CodeType) -> Iterator[Any]:
+    yield code.co_code, code.co_names
+    for constant in code.co_consts:
+        yield list(_instructions(constant)) if isinstance(constant, CodeType) else constant
 
 
 @cache

@@ -282,6 +282,29 @@ def align_stack(_: Any) -> Any:
 
 
 @intrinsic
+def narrowed(_: Any, value: Any, dtype: Any) -> Any:
+    """A complex number as a number of this dtype, which if it is real keeps the real part."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        if isinstance(dtype.dtype, types.Complex):
+            return context.cast(builder, values[0], value, dtype.dtype)
+        return context.cast(builder, builder.extract_value(values[0], 0), value.underlying_float, dtype.dtype)
+
+    return dtype.dtype(value, dtype), emit
+
+
+_HEADER, _ADDRESS = object.__basicsize__, np.dtype(np.intp)
+
+
+def data_of(array_id: int) -> Any:
+    """The address of the numbers of the NumPy array that has this `id`. The caller keeps the array alive.
+
+    In NumPy's C API it is the first field after the object's header. Passing the array itself would cost 100 ns.
+    """
+    return pointer(array_id + _HEADER, _ADDRESS)[0]
+
+
+@intrinsic
 def ahead(_: Any, data: Any, count: Any) -> Any:
     """A pointer to data[count]."""
     return data(data, types.intp), lambda context, builder, _, values: builder.gep(values[0], [values[1]])

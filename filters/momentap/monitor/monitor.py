@@ -19,7 +19,7 @@ from momentap.monitor.explain.details import details
 from momentap.monitor.explain.summary import summary
 from momentap.monitor.explain.timing import TimingWatch
 from momentap.monitor.report import Details, Report
-from momentap.state import State, Stateful, copy_into
+from momentap.state import State, Stateful, copy_into, require_finite
 
 _SPECTRA = ("spectra", "tail_phase")  # held in the FFT's order, and stored by rising frequency
 
@@ -67,6 +67,7 @@ class Monitor(Stateful):
         return self._views | rising | (self._timing.stored() if self._timing else {})
 
     def restore(self, stored: State) -> None:
+        require_finite(stored)
         copy_into(self.stored(), stored)
         for name in _SPECTRA:
             self.state[name][..., spectra.PLACES] = stored[name]
@@ -154,7 +155,7 @@ class Monitor(Stateful):
         self._traits[:] = 0
         traits.momentum_gain, traits.fastest_rate = 1 / (1 - rule.momentum), (1 - rule.momentum) / 2
         traits.rounding = float(30 * np.finfo(self._buffer.d.real.dtype).eps) ** 2
-        traits.notice = max(min(config.rate or 0, 1 << 16), 4096, 8 * config.stride)  # about a second
+        traits.notice = max(min(config.rate or 0, 1 << 16), 4096, 8 * config.sizes.stride)  # about a second
         traits.frame_spacing = 2 if rule.goal else 8  # Steering needs a fresh colour.
         if rule.family == "adaptive_momentum" and rule.step:
             traits.rate_per_step = 1 / rule.step

@@ -1,31 +1,32 @@
 """The parts that serve one output of a filter."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from momentap.config import Config
-from momentap.engine.buffer import SampleBuffer
+from momentap.engine.buffer import Cursor, SampleBuffer
+from momentap.engine.table import engine_for
 from momentap.monitor import Report
+from momentap.monitor.monitor import Monitor
 from momentap.rules.base import Rule
+from momentap.state import Stateful
 
-if TYPE_CHECKING:
-    from momentap.monitor.monitor import Monitor
+#: A backlog is left for the next lap only if it leaves this share of that lap free.
+_LEAST_FREE = 1 / 16
 
 
 class Channel:
-    """A buffer, the engine that adapts on it and the monitor that reads it."""
+    """A sample buffer, the engine that adapts on it and the monitor that reads it."""
 
-    def __init__(self, config: Config) -> None:
-        self.buffer = SampleBuffer(config)
-        self.engine = config.rule.engine(self.buffer, config)
-        self.monitor: Monitor | None = None
-        if config.monitor:
-            from momentap.monitor import monitor
-
-            self.monitor = monitor.Monitor(config, self.buffer, self.engine.latency)
-        self._observed: int = self.buffer.cursor
+    def __init__(self, config: Config, cursor: Cursor) -> None:
+        self.buffer = SampleBuffer(config.sizes, cursor)
+        self.engine = engine_for(config.rule)(self.buffer, config.rule, config.sizes)
+        self.monitor = Monitor(config, self.buffer, self.engine.latency) if config.monitor else None
+        self.parts: dict[str, Stateful] = {"buffer": self.buffer, "engine": self.engine}
+        if self.monitor is not None:
+            self.parts["monitor"] = self.monitor
+        self.skip_to_cursor()
 
     @property
     def position(self) -> int:
@@ -33,48 +34,43 @@ class Channel:
 
     @property
     def rule(self) -> Rule:
-        return self.engine.config.rule
+        return self.engine.rule
 
     def weights(self) -> np.ndarray:
         return self.engine.weights()
 
-    def advance(self, stop: int) -> None:
-        """Move past samples that the engine has run, and roll the buffer over if it is full."""
-        buffer = self.buffer
-        buffer.cursor = stop
-        if stop == buffer.end:
-            self._roll()
-        elif stop == buffer.limit:
-            self.observe()
+    def port(self) -> tuple[int, ...]:
+        """The fields of a `feed.Port`."""
+        signals = (getattr(self.buffer, name).ctypes.data for name in ("frames", "d", "y", "e"))
+        return *signals, self.engine.driver.address, self.engine.plan.address
 
     def observe(self) -> None:
         """Let the monitor catch up with the last whole stride. When this happens changes no result."""
-        buffer = self.buffer
-        # First what is left of the lap before, which starts one history past the limit; then this lap.
-        for start, stop in ((buffer.limit + buffer.lead, buffer.end), (self._observed, buffer.stride_start)):
-            if self.monitor is not None and stop > start:
-                self.monitor.observe(start, stop)
-        self._observed, buffer.limit = buffer.stride_start, buffer.end
+        if self.monitor is not None:
+            for start, stop in ((self._backlog, self.buffer.end), (self._observed, self.buffer.stride_start)):
+                if stop > start:
+                    self.monitor.observe(start, stop)
+            self.skip_to_cursor()
 
-    def seek(self, position: int) -> None:
-        self.buffer.seek(position)
-        self._observed = self.buffer.stride_start
+    def skip_to_cursor(self) -> None:
+        # The indices from which the monitor has still to read the lap before, and this one.
+        self._backlog, self._observed = self.buffer.end, self.buffer.stride_start
 
-    def _roll(self) -> None:
-        """What the monitor has not read may wait until it is about to be overwritten.
+    def end_lap(self) -> int:
+        """Roll the buffer over, and return the index by which `observe` must be called.
 
-        Streams that start together all roll over at once, and would otherwise all pay for their monitors at once.
+        What the monitor has not read may wait until it is about to be overwritten. Streams that start together all
+        roll over at once, and would otherwise all pay for their monitors at once.
         """
         buffer = self.buffer
         if self.monitor is not None and self.monitor.steers:
             self.observe()
             self.engine.steer(self.monitor.steer())
-        elif self._observed < 2 * buffer.lead + buffer.capacity // 16:
+        elif self._observed < 2 * buffer.history + _LEAST_FREE * buffer.capacity:
             self.observe()
-        if self._observed < buffer.end:
-            buffer.limit = self._observed - buffer.lead
         buffer.roll()
-        self._observed = buffer.cursor
+        self._backlog, self._observed = self._observed if self.monitor else buffer.end, buffer.history
+        return self._backlog - buffer.history if self._backlog < buffer.end else buffer.end
 
     def assign(self, weights: np.ndarray) -> None:
         """Replace the (inputs, taps) weights."""
@@ -86,14 +82,14 @@ class Channel:
         if history is not None:
             self.observe()
             buffer = self.buffer
-            first = buffer.stride_start - buffer.lead
+            first = buffer.stride_start - buffer.history
             buffer.frames[first : buffer.cursor] = history(buffer.cursor - first)
         self.engine.shift(samples)
         self._restart_monitor()
 
     def retune(self, config: Config) -> None:
         self.observe()
-        self.engine.retune(config)
+        self.engine.retune(config.rule)
         if self.monitor is not None:
             self.monitor.retune(config)
 

@@ -1,180 +1,210 @@
-"""The way of samples through a filter: check, condition, adapt, observe; all or nothing."""
+"""The one route of a call: validation, stages, engines and monitors; all or nothing.
 
+A call is undone by going back to a checkpoint and running the calls since then again, which gives the same bits.
+So a short call pays only for a copy of its samples, and no part needs code of its own for undoing.
+"""
+
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from momentap.config import Config
+from momentap.engine import table
+from momentap.engine.buffer import Cursor
+from momentap.engine.memory import Directory
+from momentap.errors import InputError
 from momentap.pipeline import validation
 from momentap.pipeline.channel import Channel
 from momentap.pipeline.divergence import divergence_error
+from momentap.pipeline.feed import DIVERGED, Port, Ports, checker, feeder
+from momentap.sizes import sample_limit
 from momentap.stages.base import Stage
 from momentap.stages.build import stages
-from momentap.state import State, Stateful, completed, copy_into
+from momentap.state import State, Stateful, completed
 
-_ARRAY = np.ndarray
 _NUMBERS = frozenset({float, int, np.float64, np.float32})
-_USUAL = validation.sample_limit("float32")
+_ARRAYS = frozenset({np.ndarray, np.float64})
+#: No dtype overflows on a number up to this.
+_SAFE = sample_limit("float32")
+#: The samples between two checkpoints. There are fewer if running them again would take more multiply-adds than this.
+_MOST_JOURNAL, _LEAST_JOURNAL, _JOURNAL_WORK = 16_384, 1024, 1 << 30
+#: A call takes about as much memory in the journal as this many samples.
+_CALL_SAMPLES = 16
 
 
 class Pipeline:
     """The stages and the channels of a filter, which together hold all its state."""
 
     def __init__(self, config: Config) -> None:
-        self.config, self.channels = config, [Channel(config) for _ in range(config.outputs)]
-        self.buffer, self.engine = self.channels[0].buffer, self.channels[0].engine
-        self.stages = stages(config, self.engine.latency)
+        self.config, self._dtype = config, np.dtype(config.dtype)
+        self.cursor = Cursor(config.sizes, table.history(config.rule, config.sizes))
+        self.channels = [Channel(config, self.cursor) for _ in range(config.outputs)]
+        self.stages = stages(config, self.channels[0].engine.latency)
         self._stages = list(self.stages.values())
         self._restoring = [stage for stage in reversed(self._stages) if type(stage).after is not Stage.after]
-        self._fragile = not config.rule.automatic
-        # What the short way takes: these kinds of number, and rows of x of this shape.
-        simple = config.outputs == 1 and config.x_channels
-        self._kinds = ("fiuc" if config.is_complex else "fiu") if simple else ""
-        self._row = (config.inputs,) if config.inputs > 1 else ()
-        self._scalars = _NUMBERS if simple and not self.stages else frozenset()
+        self._parts: dict[str, Stateful] = dict(self.stages)
+        for output, channel in enumerate(self.channels):
+            self._parts |= {f"{output}.{name}": part for name, part in channel.parts.items()}
+        #: The index at which a monitor has to catch up, or the buffers to roll over.
+        self._limit = self.cursor.end
+
+        ports = np.array([channel.port() for channel in self.channels], Port.dtype)
+        self._ports = Directory(Ports, count=len(ports), first=ports, inputs=config.inputs, whole=not self.stages)
+        self._feed, self._address = feeder(self._dtype), self._ports.address
+        self._unusable = checker(self._dtype) if self.stages else None
+        # Arrays of these kinds and row shapes need no more than a cast, and so do single numbers of these types.
+        self._kinds = ("fiuc" if config.is_complex else "fiu") if config.x_channels else ""
+        self._x_row, self._d_row = ((count,) if count > 1 else () for count in (config.inputs, config.outputs))
+        self._numbers = _NUMBERS if config.x_channels == config.outputs == 1 else frozenset()
+        self._narrow = self._dtype.char in "fF"
+        self._single = np.zeros(1, self._dtype), np.zeros(1, self._dtype), np.zeros(2, self._dtype)
+
+        self._checkpoint: tuple[int, list[list[np.ndarray]]] = 0, []
+        self._journal: list[tuple[Any, Any, bool]] = []
+        self._journal_room = -1
 
     def process(self, x: Any, d: Any, adapt: bool) -> tuple[Any, Any]:
-        """`Filter.process`. A usual call that fits on the buffer goes straight there, and is checked in place."""
-        buffer = self.buffer
-        start = buffer.cursor
-        if type(d) is _ARRAY:
-            usual = type(x) is _ARRAY and d.ndim == 1 and x.shape == d.shape + self._row
-            if usual and x.dtype.kind in self._kinds and d.dtype.kind in self._kinds:
-                stop = start + len(d)
-                if stop < buffer.limit and buffer.write(x, d, stop):
-                    if self._stages:
-                        return self._run_staged(start, stop, adapt)
-                    self._run(start, stop, adapt)
-                    return buffer.y[start:stop].copy(), buffer.e[start:stop].copy()
-        elif type(d) in self._scalars and start + 1 < buffer.limit and self._write_sample(x, d, start):
-            self._run(start, start + 1, adapt)
-            return buffer.y[start], buffer.e[start]
-        x, d, shape = validation.arrange(self.config, x, d)
-        # A long call saves the state anyway, so without stages the buffer's own check comes soon enough.
-        if self._stages or len(d) <= buffer.capacity:
-            validation.check_values(self.config, x, d)
-        y, e = self._stream(x, d, adapt)
-        return y.reshape(shape)[()], e.reshape(shape)[()]
+        """`Filter.process`."""
+        if type(d) in self._numbers and type(x) in _NUMBERS and abs(x) <= _SAFE >= abs(d):
+            rows, columns, out = self._single
+            rows[0], columns[0], count = x, d, 1
+        else:
+            shape = d.shape if type(d) in _ARRAYS else None
+            if not (
+                shape is not None
+                and type(x) is np.ndarray
+                and x.shape == shape[:1] + self._x_row
+                and shape[1:] == self._d_row
+                and x.dtype.kind in self._kinds
+                and d.dtype.kind in self._kinds
+            ):
+                x, d, shape = validation.arrange(self.config, x, d)
+            count = d.size // len(self.channels)
+            if self._narrow and (x.dtype, d.dtype) != (self._dtype, self._dtype):
+                validation.check_values(self.config, x, d)  # A cast could overflow.
+            copy = count < _MOST_JOURNAL or None
+            rows, columns = (
+                np.array(x, self._dtype, copy=copy, order="C"),
+                np.array(d, self._dtype, copy=copy, order="C"),
+            )
+            out = np.empty((2, *shape), self._dtype)  # malloc gives two blocks back to the system, but reuses one.
+            x, d = rows, columns
+        if self._journal_room < count:
+            self._take_checkpoint()
+        calls = len(self._journal)
+        try:
+            self._journal_room -= count + _CALL_SAMPLES
+            if self._journal_room >= 0:
+                self._journal.append((x, d, adapt))
+            self._run(rows, columns, out, count, adapt)
+            return out[0], out[1]
+        except BaseException:
+            self._undo(self._journal[:calls])
+            raise
+
+    def changing(self) -> list[Channel]:
+        """The channels, for a change that the journal cannot replay."""
+        self._journal_room = -1
+        return self.channels
 
     def retune(self, config: Config) -> None:
-        for channel in self.channels:
+        for channel in self.changing():
             channel.retune(config)
-        self.config, self._fragile = config, not config.rule.automatic
+        self.config = config
 
-    def state(self) -> State:
-        """The live arrays of every part."""
-        return {f"{owner}.{name}": array for owner, part in self._parts().items() for name, array in part.state.items()}
-
-    def load(self, position: int, state: State) -> None:
-        for channel in self.channels:
-            channel.seek(position)
-        copy_into(self.state(), state)
-        for part in self._parts().values():
-            part.loaded()
+    def copy_from(self, other: "Pipeline") -> None:
+        self._load(other.cursor.position, other._arrays())
 
     def stored(self) -> State:
-        return {f"{owner}.{name}": a for owner, part in self._parts().items() for name, a in part.stored().items()}
+        self._observe()
+        return {f"{owner}.{name}": a for owner, part in self._parts.items() for name, a in part.stored().items()}
 
     def restore(self, position: int, stored: State, migrated: bool) -> None:
-        for channel in self.channels:
-            channel.seek(position)
-        for owner, part in self._parts().items():
-            own = {key.removeprefix(f"{owner}."): a for key, a in stored.items() if key.startswith(f"{owner}.")}
+        owned: dict[str, State] = {owner: {} for owner in self._parts}
+        for key, array in stored.items():
+            *owner, name = key.split(".", 1 + key[:1].isdigit())
+            if (own := owned.get(".".join(owner))) is None:
+                raise InputError(f"the snapshot does not match its configuration: {key!r:.64} is unknown")
+            own[name] = array
+        self._seek(position)
+        for part, own in zip(self._parts.values(), owned.values(), strict=True):
             part.restore(completed(own, part.stored()) if migrated else own)
 
-    def _parts(self) -> dict[str, Stateful]:
-        parts: dict[str, Stateful] = dict(self.stages)
-        for output, channel in enumerate(self.channels):
-            channel.observe()
-            parts |= {f"{output}.buffer": channel.buffer, f"{output}.engine": channel.engine}
-            if channel.monitor is not None:
-                parts[f"{output}.monitor"] = channel.monitor
-        return parts
-
-    def _write_sample(self, x: Any, d: float, index: int) -> bool:
-        """Put one sample on the buffer, if it is a usual one."""
-        if self._row:
-            usual = type(x) is _ARRAY and x.shape == self._row and x.dtype.kind in self._kinds
-            return usual and abs(d) <= _USUAL and self.buffer.write(x[None], d, index + 1)
-        if type(x) in _NUMBERS and abs(x) <= _USUAL >= abs(d):
-            self.buffer.first_input[index], self.buffer.d[index] = x, d
-            return True
-        return False
-
-    def _run(self, start: int, stop: int, adapt: bool) -> None:
-        """Run samples that are on the buffer of a filter with one output."""
-        engine, buffer = self.engine, self.buffer
-        if self._fragile:
-            engine.save()
-        if not engine.run(start, stop, adapt):
-            engine.undo()
-            raise divergence_error(self.config, buffer.position, buffer.frames[start - buffer.lead : stop])
-        buffer.cursor = stop
-
-    def _run_staged(self, start: int, stop: int, adapt: bool) -> tuple[np.ndarray, np.ndarray]:
-        """`_run` with stages, for checked samples. Most calls cannot fail and leave the stages nothing to settle."""
-        buffer, stages = self.buffer, self._stages
-        x, d = buffer.frames[start:stop], buffer.d[start:stop, None]
-        for stage in stages:
-            if self._fragile or stop - start >= stage.room():
-                y, e = self._stream(x, d, adapt)
-                return y[:, 0], e[:, 0]
-        for stage in stages:
-            x, d = stage.before(x, d)
-        buffer.frames[start:stop], buffer.d[start:stop, None] = x, d
-        self._run(start, stop, adapt)
-        y, e = buffer.y[start:stop].copy(), buffer.e[start:stop].copy()
-        for stage in self._restoring:
-            stage.after(y[:, None], e[:, None])
-        return y, e
-
-    def _stream(self, x: np.ndarray, d: np.ndarray, adapt: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Process (n, x_channels) and (n, outputs) arrays piece by piece."""
-        buffer, count, done = self.buffer, len(d), 0
-        y, e = np.empty((2, *d.shape), buffer.dtype)  # malloc gives two blocks back to the system, but reuses one.
-        # A short call, being checked, cannot fail on a guarded filter. A long one may also be interrupted.
-        saved = None
-        if self._fragile or count > buffer.capacity:
-            saved = buffer.position, {name: array.copy() for name, array in self.state().items()}
-        try:
-            while done < count:
-                rooms = [stage.room() for stage in self._stages]
-                size = min(count - done, min(channel.buffer.limit for channel in self.channels) - buffer.cursor, *rooms)
+    def _run(self, x: np.ndarray, d: np.ndarray, out: np.ndarray, count: int, adapt: bool) -> None:
+        """Process samples in pieces that fit the buffers and every stage's frame."""
+        cursor, stages, done = self.cursor, self._stages, 0
+        if self._unusable and (self._unusable(id(x), x.size) or self._unusable(id(d), d.size)):
+            validation.check_values(self.config, x, d)
+        while done < count:
+            start = cursor.index
+            size = count - done if start + count - done < self._limit else self._limit - start
+            rows, columns = x, d
+            if stages:
+                rooms = [stage.room() for stage in stages]
+                size = min(size, *rooms)
                 piece = slice(done, done + size)
-                if not self._piece(x[piece], d[piece], y[piece], e[piece], adapt):
-                    validation.check_values(self.config, x, d)
-                    recent = buffer.frames[buffer.cursor - buffer.lead : buffer.cursor + size]
-                    raise divergence_error(self.config, buffer.position - done, recent)
-                if size in rooms:
-                    for stage, room in zip(self._stages, rooms, strict=True):
-                        if room == size:
-                            stage.settle(self.channels, adapt)
-                done += size
-        except BaseException:
-            if saved is not None:
-                self.load(*saved)
-            raise
-        return y, e
+                rows, columns = x.reshape(count, x.size // count)[piece], d.reshape(count, -1)[piece]
+                for stage in stages:
+                    rows, columns = stage.before(rows, columns)
+                    rows, columns = np.ascontiguousarray(rows, x.dtype), np.ascontiguousarray(columns, x.dtype)
+            stop = start + size
+            if fault := self._feed(self._address, id(rows), id(columns), id(out), count, done, start, stop, adapt):
+                validation.check_values(self.config, x, d)
+                assert fault == DIVERGED
+                recent = self.channels[0].buffer.frames[start - cursor.start : stop]
+                raise divergence_error(self.config, cursor.position - done, recent)
+            cursor.index = stop
+            if stop == self._limit:
+                self._pass_limit()
+            if stages:
+                for stage in self._restoring:
+                    stage.after(*out.reshape(2, count, -1)[:, piece])
+                for stage, room in zip(stages, rooms, strict=True):
+                    if room == size:
+                        stage.settle(self.channels, adapt)
+            done += size
 
-    def _piece(self, x: np.ndarray, d: np.ndarray, y: np.ndarray, e: np.ndarray, adapt: bool) -> bool:
-        """Process samples that fit on the buffer and within every stage's room. Return whether that worked."""
-        start, dtype = self.buffer.cursor, self.buffer.dtype
-        stop = start + len(d)
-        for stage in self._stages:
-            x, d = stage.before(_laid_out(x, dtype), _laid_out(d, dtype))
-        for output, channel in enumerate(self.channels):
-            buffer = channel.buffer
-            usable = buffer.write(x, d[:, output], stop) or bool(self._stages)
-            if not (usable and channel.engine.run(start, stop, adapt)):
-                return False
-            y[:, output], e[:, output] = buffer.y[start:stop], buffer.e[start:stop]
+    def _pass_limit(self) -> None:
+        cursor = self.cursor
+        if cursor.index < cursor.end:
+            return self._observe()
+        self._limit = min([channel.end_lap() for channel in self.channels])
+        return cursor.seek(cursor.position)
+
+    def _observe(self) -> None:
         for channel in self.channels:
-            channel.advance(stop)
-        for stage in self._restoring:
-            stage.after(y, e)
-        return True
+            channel.observe()
+        self._limit = self.cursor.end
 
+    def _arrays(self) -> list[list[np.ndarray]]:
+        self._observe()
+        return [list(part.state.values()) for part in self._parts.values()]
 
-def _laid_out(signal: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """The one layout that the stages' kernels are compiled for."""
-    return signal if signal.flags.carray and signal.dtype == dtype else np.array(signal, dtype, order="C")
+    def _seek(self, position: int) -> None:
+        self.cursor.seek(position)
+        for channel in self.channels:
+            channel.skip_to_cursor()
+
+    def _load(self, position: int, arrays: list[list[np.ndarray]]) -> None:
+        self._seek(position)
+        for part, live, saved in zip(self._parts.values(), self._arrays(), arrays, strict=True):
+            for target, source in zip(live, saved, strict=True):
+                target[...] = source
+            part.loaded()
+
+    def _take_checkpoint(self) -> None:
+        checkpoint = self.cursor.position, [[array.copy() for array in part] for part in self._arrays()]
+        room = min(max(_JOURNAL_WORK // self.config.work, _LEAST_JOURNAL), _MOST_JOURNAL)
+        self._checkpoint, self._journal, self._journal_room = checkpoint, [], room
+
+    def _undo(self, calls: list[tuple[Any, Any, bool]]) -> None:
+        self._journal_room = -1
+        while True:
+            with suppress(KeyboardInterrupt):  # A second Ctrl-C must not leave the filter half restored.
+                self._load(*self._checkpoint)
+                for x, d, adapt in calls:
+                    rows, columns = np.array(x, self._dtype), np.array(d, self._dtype)
+                    out = np.empty(2 * columns.size, self._dtype)
+                    self._run(rows, columns, out, columns.size // len(self.channels), adapt)
+                return

@@ -1,30 +1,22 @@
 """Checking the samples that a caller gives."""
 
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from momentap.config import Config
 from momentap.errors import InputError
-
-if TYPE_CHECKING:
-    from momentap.config import Config
+from momentap.sizes import sample_limit
 
 
-@cache
-def sample_limit(dtype: Any) -> float:
-    """The largest sample accepted. It leaves room to square and sum samples without overflow."""
-    return 1e12 if np.dtype(dtype).char in "fF" else 1e50
-
-
-def check(config: "Config", x: Any, d: Any = None) -> tuple[np.ndarray, np.ndarray]:
+def check(config: Config, x: Any, d: Any = None) -> tuple[np.ndarray, np.ndarray]:
     """Return x as (n, x_channels) and d as (n, outputs), or raise InputError."""
     x, d, _ = arrange(config, x, d)
     check_values(config, x, d)
     return x, d
 
 
-def arrange(config: "Config", x: Any, d: Any) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:
+def arrange(config: Config, x: Any, d: Any) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:
     """Check all but the values. Also return the shape of d as given, which y and e take."""
     if not config.x_channels:
         if d is not None and x is not None and np.size(x):
@@ -41,13 +33,13 @@ def arrange(config: "Config", x: Any, d: Any) -> tuple[np.ndarray, np.ndarray, t
     return rows, columns, d.shape if d.size or config.outputs == 1 else columns.shape
 
 
-def check_values(config: "Config", x: np.ndarray, d: np.ndarray) -> None:
+def check_values(config: Config, x: np.ndarray, d: np.ndarray) -> None:
     """Raise InputError for the first sample that is NaN, infinite or past the limit."""
-    check_finite(config, "x", x)
-    check_finite(config, "d", d)
+    check_finite(config, "x", x.reshape(-1, config.inputs))
+    check_finite(config, "d", d.reshape(-1, config.outputs))
 
 
-def check_finite(config: "Config", name: str, signal: np.ndarray) -> None:
+def check_finite(config: Config, name: str, signal: np.ndarray) -> None:
     """`check_values` for one two-dimensional array."""
     limit = sample_limit(config.dtype)
     if not signal.size or (signal.size < 4096 and signal.dtype.kind in "fc" and _is_small(signal, limit)):
@@ -70,7 +62,7 @@ def _is_small(signal: np.ndarray, limit: float) -> bool:
     return float(np.vdot(signal, signal).real) <= limit * limit
 
 
-def numbers(config: "Config", name: str, given: Any) -> np.ndarray:
+def numbers(config: Config, name: str, given: Any) -> np.ndarray:
     """Whatever was given, as an array of a kind that the filter can take."""
     if type(given) is not np.ndarray and np.ma.is_masked(given):
         raise InputError(f"{name} has masked samples: fill them or leave them out")

@@ -1,10 +1,21 @@
 """Leen and Orr's adaptive momentum."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from momentap.rules.base import Dynamics, Offset, SampleRule, Step
+from momentap.rules.base import Dynamics, Needs, Numbers, Offset, Sample, SampleRule, Step, Update
+from momentap.rules.control import StepControl
+
+#: Below this share of its peak, x holds the weights. Nothing would damp m, and w would coast.
+_QUIET = 1e-3
+#: The offset of t when none is given, in samples.
+_OFFSET_A_WEIGHT, _LEAST_OFFSET = 8, 32
+#: A large ξ finds the weak modes sooner and a small one adds less noise, so it falls, at most by this factor.
+_XI_SAMPLES_A_WEIGHT, _MOST_XI_FALL = 1000, 8.0
+#: The step is boost/t. The start's error falls as t^-boost, at a price of boost²/(2·boost - 1) in noise, so the
+#: early part of the boost fades.
+_LAST_BOOST, _EARLY_BOOST, _BOOST_SAMPLES_A_WEIGHT = 1.25, 2, 256
 
 
 class AdaptiveMomentum(SampleRule):
@@ -25,26 +36,25 @@ class AdaptiveMomentum(SampleRule):
     memory: Annotated[float | None, Field(ge=1, le=1e15, description="The most that t may reach, in samples.")] = None
 
     variables = ("clock",)
-    has_momentum = True
-    reads_drift = True
-    reads_energy = True
 
     @staticmethod
-    def update(p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any) -> tuple[float, Any, float, float]:
-        if not guard.on:
+    def update(p: Numbers, sample: Sample, control: StepControl) -> Update:
+        error, energy, size = sample.error, sample.energy, control.size
+        if not control.on:
             p.clock = min(p.clock + 1, p.memory)
             step = p.step / (p.clock + p.offset)
             xi = 1 / energy if energy * p.step > 1 else p.step
-            return step, step * e - xi * drift, 1.0, 1.0
-        if energy <= 1e-3 * guard.loud + guard.tiny:
-            # Nothing damps m along directions that x does not excite, so w would coast.
-            return 0.0, 0 * e, 1.0, 1.0
-        t = min(guard.clock, p.memory) + (p.offset or 8 * guard.size + 32)
-        # A large ξ finds the weak modes sooner, and a small one adds less noise of its own.
-        xi = 0.5 / max(energy, guard.loud * (1 + min(t / (1000 * guard.size), 7.0)))
-        # The start's error falls as t^-boost, at a price of boost²/(2·boost - 1) in noise.
-        rate = (1.25 + 2 * 256 * guard.size / (t + 256 * guard.size)) / t
-        return xi * rate, xi * (rate * guard.trust * e - drift), 1 - min(rate, 1.0), 1.0
+            return Update(step, step * error - xi * sample.momentum_output, momentum=1.0)
+        if energy <= _QUIET * control.input_peak + control.tiny:
+            return Update(0.0, 0.0)
+        t = min(control.clock, p.memory) + (p.offset or _OFFSET_A_WEIGHT * size + _LEAST_OFFSET)
+        xi = 0.5 / max(energy, control.input_peak * (1 + min(t / (_XI_SAMPLES_A_WEIGHT * size), _MOST_XI_FALL - 1)))
+        rate = (_LAST_BOOST + _EARLY_BOOST * _BOOST_SAMPLES_A_WEIGHT * size / (t + _BOOST_SAMPLES_A_WEIGHT * size)) / t
+        gain = xi * (rate * control.trust * error - sample.momentum_output)
+        return Update(xi * rate, gain, momentum=1 - min(rate, 1.0))
+
+    def needs(self) -> Needs:
+        return Needs(energy=True, momentum=True, momentum_output=True)
 
     def constants(self) -> dict[str, float]:
         return super().constants() | {"memory": self.memory or 1e300}

@@ -1,23 +1,25 @@
 """What every rule has in common.
 
-A rule is a frozen set of parameters. Most are a `SampleRule`: a few scalar lines that choose β, s and κ in
+A rule is a frozen set of parameters. Most are a `SampleRule`: a few scalar lines that choose s, β and κ in
 
     m ← β m + s conj(u)        w ← κ w + m
 
 where u is the regressor. The vector loops that run this recursion exist once, in `momentap.engine`.
 """
 
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, NamedTuple, Self
+import inspect
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 from pydantic import Field, model_validator
+from pydantic.alias_generators import to_snake
+from pydantic.fields import FieldInfo
 
 from momentap.errors import InputError
 from momentap.model import Settings
-
-if TYPE_CHECKING:
-    from momentap.config import Config
-    from momentap.engine.base import Engine
-    from momentap.engine.buffer import SampleBuffer
+from momentap.rules.control import StepControl
+from momentap.rules.registry import Registry, is_built_in
+from momentap.sizes import Sizes
 
 Step = Annotated[
     float | None,
@@ -31,6 +33,49 @@ Leak = Annotated[float, Field(ge=0, le=1e100, description="Each update first sca
 Offset = Annotated[float, Field(ge=0, le=1e15, description="An annealed step is step/(t + offset), t = 1, 2, …")]
 Schedule = Annotated[Literal["constant", "annealed"], Field(description="Whether the step falls as 1/t.")]
 
+RULES: "Registry[type[Rule]]" = Registry()
+
+
+class Sample(NamedTuple):
+    """What a rule sees of one sample."""
+
+    #: d - y. Step control clips it.
+    error: complex
+    #: ‖u‖².
+    energy: float
+    #: u·conj(previous u).
+    overlap: complex
+    #: u·m.
+    momentum_output: complex
+
+
+@dataclass(frozen=True)
+class Update:
+    """What a rule does with one sample: m ← momentum·m + gain·conj(u), then w ← decay·w + m."""
+
+    #: The step in force, for the monitor. 0 holds both w and m.
+    step: float
+    gain: complex
+    momentum: float = 0.0
+    decay: float = 1.0
+
+
+class Numbers(Protocol):
+    """A rule's `constants` and `variables`, as attributes in compiled code."""
+
+    def __getattr__(self, name: str) -> float: ...
+    def __setattr__(self, name: str, value: float) -> None: ...
+
+
+class Needs(NamedTuple):
+    """What a rule's `update` reads and sets. The engine leaves out the work for the rest."""
+
+    energy: bool = False
+    overlap: bool = False
+    momentum_output: bool = False
+    momentum: bool = False
+    decay: bool = False
+
 
 class Dynamics(NamedTuple):
     """What the monitor needs to know of a rule to predict its behaviour."""
@@ -38,20 +83,35 @@ class Dynamics(NamedTuple):
     family: Literal["lms", "nlms", "adaptive_momentum", "rls"] | None = None  # None: there is no formula
     momentum: float = 0.0
     annealed: bool = False
-    step: float | None = None  # None: the filter chooses, and the buffer records its choice
+    step: float | None = None  # None: the filter chooses, and the sample buffer records its choice
     leak: float = 0.0
     goal: float | None = None
 
 
 class Rule(Settings):
-    """The parameters of an algorithm, and the way to its engine."""
+    """The parameters of an algorithm. `engine/table.py` names the engine that runs it."""
 
     name: str
 
+    #: Parameters that size the engine's memory, and so cannot be retuned.
+    fixed: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        """Register a rule. One from outside is named after its class, unless it has a name of its own."""
+        field = cls.model_fields["name"]
+        if not is_built_in(cls) and "name" not in inspect.get_annotations(cls):
+            name: Any = to_snake(cls.__name__)
+            cls.model_fields["name"] = field = FieldInfo.from_annotated_attribute(Literal[name], name)  # type: ignore[arg-type]
+        if "update" in vars(cls) and not hasattr(super(cls, cls), "update") and not is_built_in(cls):
+            raise InputError(f"{cls.__name__} has an update that no engine would run: subclass SampleRule")
+        if not field.is_required():
+            RULES.add(field.default, cls)
+
     @property
     def automatic(self) -> bool:
-        """Whether the filter chooses its own step. A guarded filter never raises DivergenceError."""
-        return getattr(self, "step", None) is None
+        """Whether the filter chooses its own step. It then never raises DivergenceError."""
+        return getattr(self, "step", 0) is None
 
     @model_validator(mode="after")
     def _step_or_goal(self) -> Self:
@@ -59,24 +119,16 @@ class Rule(Settings):
             raise ValueError("misadjustment stands in for a constant step: give it without step or annealing")
         return self
 
-    def engine(self, buffer: "SampleBuffer", config: "Config") -> "Engine":
-        """Build the engine that runs this rule, importing it only now."""
-        raise NotImplementedError
-
     def dynamics(self) -> Dynamics:
         return Dynamics()
 
-    def reach(self, config: "Config") -> int:
-        """How many past samples of x the engine reads."""
-        return config.taps
-
-    def work(self, config: "Config") -> int:
+    def work(self, sizes: Sizes) -> int:
         """About how many multiply-adds a sample takes, for one output."""
-        return config.size
+        return sizes.size
 
-    def numbers_kept(self, config: "Config") -> int:
+    def numbers_kept(self, sizes: Sizes) -> int:
         """About how many numbers the engine holds, for one output. Limits are checked with it before allocating."""
-        return 16 * config.size
+        return 16 * sizes.size
 
     def stable_step(self, trace: float, largest: float, size: int) -> float | None:
         """A step that is stable for input with this ‖u‖² and this largest eigenvalue of R."""
@@ -84,63 +136,62 @@ class Rule(Settings):
 
     def retuned(self, changes: dict[str, Any]) -> Self:
         """This rule with some parameters changed. A step replaces a misadjustment, and the other way round."""
+        settings = self.model_dump()
         if changes.get("name", self.name) != self.name:
             raise InputError(f"retuning cannot change the rule from {self.name}: make a new filter")
-        settings = self.model_dump()
+        for name in self.fixed:
+            if changes.get(name, settings[name]) != settings[name]:
+                raise InputError(f"retuning cannot change the {name}: make a new filter, and give it these weights")
         for given, dropped in (("step", "misadjustment"), ("misadjustment", "step")):
             if changes.get(given) is not None:
                 settings.pop(dropped, None)
         return self.parse(settings | changes)
 
 
-class SampleRule(Rule):
-    """A rule of the common recursion, which the direct and the block-exact engine both run."""
+class TimeRule(Rule):
+    """A rule that forms y sample by sample, with no latency, under step control."""
 
-    #: Numbers that `update` keeps between samples. They start at zero.
+    #: Numbers that the rule keeps between samples. They start at zero.
     variables: ClassVar[tuple[str, ...]] = ()
-    #: Whether the rule has an m to carry from sample to sample, and whether `update` reads `drift`.
-    has_momentum: ClassVar[bool] = False
-    reads_drift: ClassVar[bool] = False
-    #: Whether `update` reads `energy` even when a step is given.
-    reads_energy: ClassVar[bool] = False
+
+    def constants(self) -> dict[str, float]:
+        """What compiled code reads: by default every numeric parameter, with 0 for one left out."""
+        return {name: float(value or 0) for name, value in self if isinstance(value, float | int | None)}
+
+    def needs(self) -> Needs:
+        return Needs()
+
+    def normalised_step(self) -> float:
+        """The step times ‖u‖² that step control starts from, before momentum's gain."""
+        return 0.5
+
+
+class SampleRule(TimeRule):
+    """A rule of the common recursion. Subclass it, declare the parameters, and write `update`."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        """What a built-in rule declares about its own `update` is not true of a subclass's."""
+        super().__pydantic_init_subclass__(**options)
+        if "update" not in vars(cls) or is_built_in(cls):
+            return
+        dynamics = cls.dynamics
+        general = {
+            "needs": SampleRule.needs,
+            "stable_step": Rule.stable_step,
+            "dynamics": lambda self: dynamics(self)._replace(family=None),
+        }
+        for name in general.keys() - vars(cls).keys():
+            setattr(cls, name, general[name])
 
     @staticmethod
-    def update(p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any) -> tuple[float, Any, float, float]:
-        """Return (step in force, s, β, κ) for one sample. A step of 0 holds both w and m.
+    def update(p: Numbers, sample: Sample, control: StepControl) -> Update:
+        """Choose the update for one sample.
 
-        This is compiled, so it may use only arithmetic, `math` and plain functions like itself.
-        `p` has the rule's `constants` and `variables` as attributes, and `guard` is `momentap.engine.guard.GUARD`.
-        `energy` is ‖u‖², `overlap` is u·conj(previous u), and `drift` is u·m.
+        This is compiled, so it may use only arithmetic, `math`, NumPy's scalar functions, and plain functions like
+        itself. It may assign to the `variables` in `p`.
         """
         raise NotImplementedError
 
-    def constants(self) -> dict[str, float]:
-        """What `update` reads from `p`: by default every numeric parameter, with 0 for one left out."""
-        return {name: float(value or 0) for name, value in self if not isinstance(value, str)}
-
-    def normalised_step(self) -> float:
-        """The step times ‖u‖² that a guarded filter takes when x explains d well, before momentum's gain."""
-        return 0.5
-
-    def engine(self, buffer: "SampleBuffer", config: "Config") -> "Engine":
-        from momentap.engine.recursion import RecursionEngine
-
-        return RecursionEngine(buffer, config)
-
-    def reach(self, config: "Config") -> int:
-        from momentap.engine.recursion import reach
-
-        return reach(config)
-
-
-def scheduled_step(p: Any, guard: Any, energy: float) -> float:
-    """The step of the LMS family. `p` needs `step`, `annealed`, `offset` and the variable `clock`."""
-    step: float = p.step
-    if guard.on:
-        step = guard.step / (max(energy, guard.level) + guard.floor)
-        if p.annealed:
-            step /= 1 + guard.clock / (p.offset or 64 * guard.size)
-    elif p.annealed:
-        p.clock += 1
-        step /= p.clock + p.offset
-    return step
+    def needs(self) -> Needs:
+        return Needs(energy=True, overlap=True, momentum_output=True, momentum=True, decay=True)

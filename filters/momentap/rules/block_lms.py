@@ -1,18 +1,13 @@
 """Block LMS."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from momentap.rules.base import SampleRule, Step
-
-if TYPE_CHECKING:
-    from momentap.config import Config
-    from momentap.engine.base import Engine
-    from momentap.engine.buffer import SampleBuffer
+from momentap.rules.base import Step, TimeRule
 
 
-class BlockLMS(SampleRule):
+class BlockLMS(TimeRule):
     """Block LMS (Clark, Mitra and Parker, 1981): after every `block` samples, w ← w + μ Σ e conj(u).
 
     The gradient is summed, not averaged. y comes sample by sample from the weights in force, with no latency.
@@ -25,11 +20,6 @@ class BlockLMS(SampleRule):
     name: Literal["block_lms"] = "block_lms"
     step: Step = None
     block: Annotated[int, Field(ge=1, le=1 << 16, description="Samples from one update to the next.")] = 32
-
-    def engine(self, buffer: "SampleBuffer", config: "Config") -> "Engine":
-        from momentap.engine.summed import SummedEngine
-
-        return SummedEngine(buffer, config)
 
     def stable_step(self, trace: float, largest: float, size: int) -> float | None:
         return 0.5 / (trace + self.block * largest)

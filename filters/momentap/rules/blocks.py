@@ -1,14 +1,11 @@
 """What the frequency-domain rules have in common: a block length, fixed for the filter's life."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from momentap.errors import InputError
 from momentap.rules.base import Rule
-
-if TYPE_CHECKING:
-    from momentap.config import Config
+from momentap.sizes import Sizes
 
 
 class BlockRule(Rule):
@@ -19,6 +16,8 @@ class BlockRule(Rule):
         Field(ge=32, le=1 << 16, description="Samples to a block, a power of two. Left out, about taps/8."),
     ] = None
 
+    fixed = ("block",)
+
     @field_validator("block")
     @classmethod
     def _power_of_two(cls, block: int | None) -> int | None:
@@ -26,22 +25,12 @@ class BlockRule(Rule):
             raise ValueError(f"should be a power of two, such as {1 << block.bit_length() - 1}")
         return block
 
-    def block_length(self, config: "Config") -> int:
+    def block_length(self, sizes: Sizes) -> int:
         """The block, given or chosen."""
-        return self.block or max(32, 1 << (config.taps // 8).bit_length() >> 1)
+        return self.block or max(32, 1 << (sizes.taps // 8).bit_length() >> 1)
 
-    def reach(self, config: "Config") -> int:
-        from momentap.engine.partitioned import reach
+    def work(self, sizes: Sizes) -> int:
+        return 64 * sizes.inputs * (sizes.taps // self.block_length(sizes) + 2)
 
-        return reach(config.taps, self.block_length(config))
-
-    def work(self, config: "Config") -> int:
-        return 64 * config.inputs * (config.taps // self.block_length(config) + 2)
-
-    def numbers_kept(self, config: "Config") -> int:
-        return 16 * config.inputs * (config.taps + 2 * self.block_length(config))
-
-    def retuned(self, changes: dict[str, Any]) -> Self:
-        if changes.get("block", self.block) != self.block:
-            raise InputError("retuning cannot change the block: make a new filter, and give it these weights")
-        return super().retuned(changes)
+    def numbers_kept(self, sizes: Sizes) -> int:
+        return 16 * sizes.inputs * (sizes.taps + 2 * self.block_length(sizes))

@@ -1,16 +1,26 @@
 """NLMS with Huber's loss."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from momentap.rules.base import SampleRule, Step
-from momentap.rules.nlms import Eps, normalised_step
-from momentap.rules.scalars import squared, typical_error
+from momentap.rules.base import (
+    Needs,
+    Numbers,
+    Sample,
+    SampleRule,
+    Update,
+)
+from momentap.rules.control import StepControl
+from momentap.rules.steps import Eps, Normalised, normalised_step, typical_error
+from momentap.scalars import squared
+
+#: Huber's 1.345 σ, over the mean of |e| for Gaussian noise.
+_THRESHOLD = 1.7
 
 
-class Huber(SampleRule):
+class Huber(Normalised, SampleRule):
     """NLMS for impulsive noise, with the loss of Huber (1964): w ← w + μ ψ(e) conj(u) / (ε + ‖u‖²).
 
     ψ(e) is e, cut down to the size `threshold`. Left out, that is 1.7 times a running mean of |e| which ignores
@@ -21,25 +31,20 @@ class Huber(SampleRule):
     """
 
     name: Literal["huber"] = "huber"
-    step: Step = None
     eps: Eps = None
     threshold: Annotated[
         float | None,
         Field(gt=0, le=1e100, description="Larger errors count as this large. Left out, it follows the error."),
     ] = None
 
-    variables = ("level", "typical")
-    reads_energy = True
+    variables = ("mean_energy", "typical")
 
     @staticmethod
-    def update(p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any) -> tuple[float, Any, float, float]:
-        step, size = normalised_step(p, guard, energy), math.sqrt(squared(e))
-        threshold = p.threshold or 1.7 * typical_error(p, e, energy)
+    def update(p: Numbers, sample: Sample, control: StepControl) -> Update:
+        step, size = normalised_step(p, sample.energy, control), math.sqrt(squared(sample.error))
+        threshold = p.threshold or _THRESHOLD * typical_error(p, sample)
         share = threshold / size if size > threshold else 1.0
-        return step, step * share * e if energy > 0 else 0 * e, 0.0, 1.0
+        return Update(step, (step * share if sample.energy > 0 else 0.0) * sample.error)
 
-    def constants(self) -> dict[str, float]:
-        return super().constants() | {"follows": self.eps is None}
-
-    def stable_step(self, trace: float, largest: float, size: int) -> float | None:
-        return 0.5
+    def needs(self) -> Needs:
+        return Needs(energy=True)

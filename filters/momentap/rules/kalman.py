@@ -1,13 +1,8 @@
 """The frequency-domain Kalman filter."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from momentap.rules.blocks import BlockRule
-
-if TYPE_CHECKING:
-    from momentap.config import Config
-    from momentap.engine.base import Engine
-    from momentap.engine.buffer import SampleBuffer
 
 
 class Kalman(BlockRule):
@@ -28,7 +23,6 @@ class Kalman(BlockRule):
 
     name: Literal["kalman"] = "kalman"
 
-    def engine(self, buffer: "SampleBuffer", config: "Config") -> "Engine":
-        from momentap.engine.kalman import KalmanEngine
-
-        return KalmanEngine(buffer, config, self.block_length(config))
+    @property
+    def automatic(self) -> bool:
+        return True

@@ -1,9 +1,14 @@
 """Least mean fourth."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from momentap.rules.base import SampleRule, Step
-from momentap.rules.scalars import constant_step, squared, typical_error
+from momentap.rules.base import Needs, Numbers, Sample, SampleRule, Step, Update
+from momentap.rules.control import StepControl
+from momentap.rules.steps import constant_step, typical_error
+from momentap.scalars import squared
+
+#: The multiple of the usual error at which an automatic filter's cube becomes a straight line.
+_KNEE = 3
 
 
 class LMF(SampleRule):
@@ -22,9 +27,12 @@ class LMF(SampleRule):
     variables = ("typical",)
 
     @staticmethod
-    def update(p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any) -> tuple[float, Any, float, float]:
-        step, factor = constant_step(p, guard, energy), squared(e)
-        if guard.on:
-            knee = 9 * typical_error(p, e, energy) ** 2
+    def update(p: Numbers, sample: Sample, control: StepControl) -> Update:
+        step, factor = constant_step(p, sample.energy, control), squared(sample.error)
+        if control.on:
+            knee = _KNEE**2 * typical_error(p, sample) ** 2
             factor = factor / knee if factor < knee else 1.0
-        return step, step * factor * e, 0.0, 1.0
+        return Update(step, step * factor * sample.error)
+
+    def needs(self) -> Needs:
+        return Needs()

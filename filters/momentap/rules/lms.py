@@ -1,8 +1,11 @@
 """Least mean squares."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from momentap.rules.base import Dynamics, Goal, Leak, Offset, SampleRule, Schedule, Step, scheduled_step
+from momentap.formulas.stability import stable_step
+from momentap.rules.base import Dynamics, Goal, Leak, Needs, Numbers, Offset, Sample, SampleRule, Schedule, Step, Update
+from momentap.rules.control import StepControl
+from momentap.rules.steps import scheduled_step
 
 
 class LMS(SampleRule):
@@ -24,11 +27,16 @@ class LMS(SampleRule):
     variables = ("clock",)
 
     @staticmethod
-    def update(p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any) -> tuple[float, Any, float, float]:
-        step = scheduled_step(p, guard, energy)
-        # A chosen step is in units of the input's power, and so then is the leak: silence forgets nothing.
-        leak = p.leak * energy / guard.size if guard.on else p.leak
-        return step, step * e, 0.0, max(1 - step * leak, 0.0) if guard.on else 1 - step * leak
+    def update(p: Numbers, sample: Sample, control: StepControl) -> Update:
+        step = scheduled_step(p, sample.energy, control)
+        if control.on:
+            # A chosen step is in units of the input's power, and so then is the leak: silence forgets nothing.
+            leak = p.leak * sample.energy / control.size
+            return Update(step, step * sample.error, decay=max(1 - step * leak, 0.0))
+        return Update(step, step * sample.error, decay=1 - step * p.leak)
+
+    def needs(self) -> Needs:
+        return Needs(decay=self.leak != 0)
 
     def constants(self) -> dict[str, float]:
         return super().constants() | {"annealed": self.schedule == "annealed"}
@@ -37,6 +45,4 @@ class LMS(SampleRule):
         return Dynamics("lms", 0.0, self.schedule == "annealed", self.step, self.leak, self.misadjustment)
 
     def stable_step(self, trace: float, largest: float, size: int) -> float | None:
-        from momentap.formulas.stability import stable_step
-
         return float(stable_step(0.0, trace=trace, largest=largest, size=size))

@@ -5,7 +5,21 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from momentap.rules.base import Dynamics, Goal, Offset, SampleRule, Schedule, Step, scheduled_step
+from momentap.formulas.stability import stable_step
+from momentap.rules.base import (
+    Dynamics,
+    Goal,
+    Needs,
+    Numbers,
+    Offset,
+    Sample,
+    SampleRule,
+    Schedule,
+    Step,
+    Update,
+)
+from momentap.rules.control import StepControl
+from momentap.rules.steps import scheduled_step
 
 DEFAULT_MOMENTUM = 0.9
 
@@ -29,7 +43,6 @@ class Momentum(SampleRule):
     offset: Offset = 0.0
 
     variables = ("clock",)
-    has_momentum = True
 
     @model_validator(mode="before")
     @classmethod
@@ -62,9 +75,12 @@ class Momentum(SampleRule):
         return self.mu is None
 
     @staticmethod
-    def update(p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any) -> tuple[float, Any, float, float]:
-        step = scheduled_step(p, guard, energy)
-        return step, step * e, p.momentum, 1.0
+    def update(p: Numbers, sample: Sample, control: StepControl) -> Update:
+        step = scheduled_step(p, sample.energy, control)
+        return Update(step, step * sample.error, momentum=p.momentum)
+
+    def needs(self) -> Needs:
+        return Needs(momentum=True)
 
     def constants(self) -> dict[str, float]:
         annealed = self.schedule == "annealed"
@@ -78,8 +94,6 @@ class Momentum(SampleRule):
         return Dynamics("lms", self.gamma, self.schedule == "annealed", self.mu, goal=self.misadjustment)
 
     def stable_step(self, trace: float, largest: float, size: int) -> float | None:
-        from momentap.formulas.stability import stable_step
-
         return float(stable_step(self.gamma, trace=trace, largest=largest, size=size))
 
     def retuned(self, changes: dict[str, Any]) -> Self:

@@ -1,9 +1,11 @@
 """LMS with Nesterov's momentum."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from momentap.rules.base import scheduled_step
+from momentap.rules.base import Needs, Numbers, Sample, Update
+from momentap.rules.control import StepControl
 from momentap.rules.momentum import Momentum
+from momentap.rules.steps import scheduled_step
 
 
 class Nesterov(Momentum):
@@ -18,9 +20,10 @@ class Nesterov(Momentum):
 
     name: Literal["nesterov"] = "nesterov"  # type: ignore[assignment]
 
-    reads_drift = True
-
     @staticmethod
-    def update(p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any) -> tuple[float, Any, float, float]:
-        step = scheduled_step(p, guard, energy)
-        return step, step * (e - p.momentum * drift), p.momentum, 1.0
+    def update(p: Numbers, sample: Sample, control: StepControl) -> Update:
+        step = scheduled_step(p, sample.energy, control)
+        return Update(step, step * (sample.error - p.momentum * sample.momentum_output), momentum=p.momentum)
+
+    def needs(self) -> Needs:
+        return Needs(momentum=True, momentum_output=True)

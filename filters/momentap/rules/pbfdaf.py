@@ -1,17 +1,12 @@
 """The partitioned-block frequency-domain adaptive filter."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from momentap.rules.base import Step
 from momentap.rules.blocks import BlockRule
-from momentap.rules.nlms import Eps
-
-if TYPE_CHECKING:
-    from momentap.config import Config
-    from momentap.engine.base import Engine
-    from momentap.engine.buffer import SampleBuffer
+from momentap.rules.steps import Eps
 
 
 class PBFDAF(BlockRule):
@@ -35,11 +30,6 @@ class PBFDAF(BlockRule):
     smoothing: Annotated[
         float, Field(ge=0, lt=1, description="The share of each bin's power that carries over to the next block.")
     ] = 0.5
-
-    def engine(self, buffer: "SampleBuffer", config: "Config") -> "Engine":
-        from momentap.engine.binwise import BinwiseEngine
-
-        return BinwiseEngine(buffer, config, self.block_length(config))
 
     def stable_step(self, trace: float, largest: float, size: int) -> float | None:
         return 0.25

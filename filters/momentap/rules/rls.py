@@ -1,18 +1,14 @@
 """Recursive least squares."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from momentap.rules.base import Dynamics, SampleRule
-
-if TYPE_CHECKING:
-    from momentap.config import Config
-    from momentap.engine.base import Engine
-    from momentap.engine.buffer import SampleBuffer
+from momentap.rules.base import Dynamics, Needs, TimeRule
+from momentap.sizes import Sizes
 
 
-class RLS(SampleRule):
+class RLS(TimeRule):
     """Recursive least squares: g = P conj(u), w ← w + g e/(λ + u·g), P ← (P - g gᴴ/(λ + u·g))/λ, from P = I/δ.
 
     It converges in about twice as many samples as it has weights, whatever the colour of x, for work that grows
@@ -35,23 +31,20 @@ class RLS(SampleRule):
     delta: Annotated[float | None, Field(ge=1e-100, le=1e100, description="P starts at I/delta.")] = None
 
     variables = ("clock",)
-    reads_energy = True
 
     @property
     def automatic(self) -> bool:
         return self.forgetting is None or self.delta is None
 
+    def needs(self) -> Needs:
+        return Needs(energy=True)
+
     def dynamics(self) -> Dynamics:
         return Dynamics("rls", annealed=self.forgetting == 1)
 
-    def engine(self, buffer: "SampleBuffer", config: "Config") -> "Engine":
-        from momentap.engine.least_squares import LeastSquaresEngine
+    def work(self, sizes: Sizes) -> int:
+        return 2 * sizes.size**2
 
-        return LeastSquaresEngine(buffer, config)
-
-    def work(self, config: "Config") -> int:
-        return 2 * config.size**2
-
-    def numbers_kept(self, config: "Config") -> int:
+    def numbers_kept(self, sizes: Sizes) -> int:
         # P and its copy for undoing a call, both in double precision.
-        return super().numbers_kept(config) + (4 if config.dtype == "complex64" else 2) * (config.size + 8) ** 2
+        return super().numbers_kept(sizes) + (4 if sizes.dtype == "complex64" else 2) * (sizes.size + 8) ** 2

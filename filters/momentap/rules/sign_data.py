@@ -1,15 +1,11 @@
 """Sign-data LMS."""
 
 import math
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Literal
 
-from momentap.rules.base import SampleRule, Step
-from momentap.rules.scalars import constant_step
-
-if TYPE_CHECKING:
-    from momentap.config import Config
-    from momentap.engine.base import Engine
-    from momentap.engine.buffer import SampleBuffer
+from momentap.rules.base import Needs, Numbers, Sample, SampleRule, Step, Update
+from momentap.rules.control import StepControl
+from momentap.rules.steps import constant_step
 
 
 class SignData(SampleRule):
@@ -25,21 +21,19 @@ class SignData(SampleRule):
     step: Step = None
 
     @staticmethod
-    def update(p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any) -> tuple[float, Any, float, float]:
-        step = signed_step(p, guard, energy)
-        return step, step * e, 0.0, 1.0
+    def update(p: Numbers, sample: Sample, control: StepControl) -> Update:
+        step = signed_step(p, sample.energy, control)
+        return Update(step, step * sample.error)
+
+    def needs(self) -> Needs:
+        return Needs()
 
     def normalised_step(self) -> float:
         # The signs of a tonal signal hold harmonics that it lacks, along which a larger step lets the weights grow.
         return 0.125
 
-    def engine(self, buffer: "SampleBuffer", config: "Config") -> "Engine":
-        from momentap.engine.signs import SignsEngine
 
-        return SignsEngine(buffer, config)
-
-
-def signed_step(p: Any, guard: Any, energy: float) -> float:
+def signed_step(p: Numbers, energy: float, control: StepControl) -> float:
     """The step along sign(u). A chosen one gives the signs the size of the samples that they stand for."""
-    step = constant_step(p, guard, energy)
-    return step * math.sqrt(energy / guard.size) if guard.on else step
+    step = constant_step(p, energy, control)
+    return step * math.sqrt(energy / control.size) if control.on else step

@@ -1,9 +1,11 @@
 """Sign-error LMS."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from momentap.rules.base import SampleRule, Step
-from momentap.rules.scalars import constant_step, sign, typical_error
+from momentap.rules.base import Needs, Numbers, Sample, SampleRule, Step, Update
+from momentap.rules.control import StepControl
+from momentap.rules.steps import constant_step, typical_error
+from momentap.scalars import sign
 
 
 class SignError(SampleRule):
@@ -21,8 +23,11 @@ class SignError(SampleRule):
     variables = ("typical",)
 
     @staticmethod
-    def update(p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any) -> tuple[float, Any, float, float]:
-        step = constant_step(p, guard, energy)
-        if guard.on:
-            step *= typical_error(p, e, energy)
-        return step, step * sign(e), 0.0, 1.0
+    def update(p: Numbers, sample: Sample, control: StepControl) -> Update:
+        step = constant_step(p, sample.energy, control)
+        if control.on:
+            step *= typical_error(p, sample)
+        return Update(step, step * sign(sample.error))
+
+    def needs(self) -> Needs:
+        return Needs()

@@ -1,9 +1,12 @@
 """Sign-sign LMS."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from momentap.rules.scalars import sign, typical_error
+from momentap.rules.base import Numbers, Sample, Update
+from momentap.rules.control import StepControl
 from momentap.rules.sign_data import SignData, signed_step
+from momentap.rules.steps import typical_error
+from momentap.scalars import sign
 
 
 class SignSign(SignData):
@@ -20,8 +23,8 @@ class SignSign(SignData):
     variables = ("typical",)
 
     @staticmethod
-    def update(p: Any, guard: Any, e: Any, energy: float, overlap: Any, drift: Any) -> tuple[float, Any, float, float]:
-        step = signed_step(p, guard, energy)
-        if guard.on:
-            step *= typical_error(p, e, energy)
-        return step, step * sign(e), 0.0, 1.0
+    def update(p: Numbers, sample: Sample, control: StepControl) -> Update:
+        step = signed_step(p, sample.energy, control)
+        if control.on:
+            step *= typical_error(p, sample)
+        return Update(step, step * sign(sample.error))

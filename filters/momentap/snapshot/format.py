@@ -23,7 +23,7 @@ from momentap.config import Config
 from momentap.errors import InputError
 from momentap.model import Settings
 from momentap.snapshot import format1
-from momentap.state import State, numbers
+from momentap.state import State
 
 MAGIC = b"MOMENTAP"
 VERSION = 2
@@ -92,12 +92,9 @@ def peek(data: bytes) -> Snapshot:
 
 
 def unpack(data: bytes) -> Snapshot:
-    """A snapshot with its arrays checked and brought to the present format. `version` stays as it was written."""
+    """A snapshot with its arrays brought to the present format. `version` stays as it was written."""
     found = peek(data)
     state = found.state
-    for name, array in state.items():
-        if not all(np.isfinite(part).all() for part in numbers(array)):
-            raise InputError(f"the snapshot's array {name!r:.64} is not finite")
     for version in range(found.version, VERSION):
         try:
             state = _MIGRATIONS[version](found.config, found.position, state)

@@ -7,8 +7,8 @@ from typing import Protocol
 import numpy as np
 
 from momentap.errors import InputError
-from momentap.pipeline.validation import sample_limit
 from momentap.rules.base import Rule
+from momentap.sizes import sample_limit
 from momentap.state import Stateful, largest
 
 

@@ -6,13 +6,13 @@ import numpy as np
 from scipy.signal import fftconvolve
 
 import momentap as mt
-from momentap.engine import recursion
+from momentap.engine.time import recursion
 from tests.filters.signals import noise, response
 
 
 def direct_twin(taps, rule):
     """A filter that runs on the direct engine, however long it is."""
-    with mock.patch.object(recursion, "split", lambda config: (config.taps, 0)):
+    with mock.patch.object(recursion, "split", lambda rule, sizes: (sizes.taps, 0)):
         return mt.Filter(taps, rule, monitor=False)
 
 

@@ -33,8 +33,8 @@ def test_a_second_start_compiles_nothing_and_an_edited_helper_is_noticed(tmp_pat
     warm = run(FIRST_WEIGHT, **env)
     assert b"data saved" not in warm
     assert b"weight 0.25" in warm
-    helper = tmp_path / "momentap" / "rules" / "base.py"
-    helper.write_text(helper.read_text().replace("step: float = p.step", "step: float = 2 * p.step"))
+    helper = tmp_path / "momentap" / "rules" / "steps.py"
+    helper.write_text(helper.read_text().replace("else p.step\n", "else 2 * p.step\n"))
     assert b"weight 0.5" in run(FIRST_WEIGHT, **env)
 
 

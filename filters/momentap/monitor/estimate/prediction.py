@@ -30,7 +30,7 @@ def predict(config: Config, modes: Modes, window: Window, progress: Progress, an
     rule = config.rule.dynamics()
     if rule.family is None:
         caveat = f"No formula predicts the misadjustment of the {config.rule.name} rule, so it is only measured."
-        rate = decay_rate(window, config.stride)
+        rate = decay_rate(window, config.sizes.stride)
         return Prediction(modes.noise, rate * modes.eigenvalues / modes.eigenvalues.mean(), caveat)
     if rule.family in ("rls", "adaptive_momentum"):
         return _newton(config, modes, window, progress, annealed)
@@ -82,7 +82,7 @@ def _newton(config: Config, modes: Modes, window: Window, progress: Progress, an
     if annealed:
         rate = share = 1 / progress.adapted if rule.family == "rls" or not rule.step else progress.step / rule.step
     else:
-        share = (rate := decay_rate(window, config.stride)) / (2 - rate)
+        share = (rate := decay_rate(window, config.sizes.stride)) / (2 - rate)
     if share * config.size > 0.25:
         caveat = "The rule's memory is too short for the small-step theory, so there is no prediction."
     return Prediction(share * modes.noise / modes.eigenvalues, np.full_like(modes.noise, rate), caveat)

@@ -67,7 +67,7 @@ def _on_idle(found: Estimates) -> str:
 
 def _on_change(found: Estimates, state: State) -> Iterator[str]:
     if state == "changed":
-        yield f"The system moved at about sample {int(found.progress.changed) * found.config.stride:,}."
+        yield f"The system moved at about sample {int(found.progress.changed) * found.config.sizes.stride:,}."
         if found.annealed and not found.config.rule.automatic:
             yield "A step that keeps falling follows a change slowly. Reset the filter, or use a constant step."
 

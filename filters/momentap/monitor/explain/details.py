@@ -35,7 +35,7 @@ def _history(found: Estimates) -> History:
     scale = np.nan
     if found.predicted and found.modes:
         scale = found.predicted[0] / (found.present_step * found.modes.colour)
-    measured, stride = points["spread"] / points["residual"], found.config.stride
+    measured, stride = points["spread"] / points["residual"], found.config.sizes.stride
     lengths = np.maximum(found.decay_rate * stride * points["strides"], 1)
     probes = np.maximum(points["strides"] / max(PROBE_GAP // stride, 2), 1)
     margin = np.exp(2 * np.sqrt(2 / (found.config.size * lengths) + 4 / (REGRESSORS * probes)))

@@ -8,7 +8,7 @@ from momentap.monitor.report import Comparison, Covariance, Misadjustment, Repor
 
 
 def summary(found: Estimates, position: int, latency: int, timing: TimingWatch | None) -> Report:
-    state, stride = verdict(found, latency), found.config.stride
+    state, stride = verdict(found, latency), found.config.sizes.stride
     gap, step = 1 - found.rule.momentum, found.effective_step
     measured = None if state == "diverging" else found.measured
     predicted, expected = (state != "diverging" and found.predicted) or (None, None)

@@ -33,7 +33,7 @@ def _is_diverging(found: Estimates) -> bool:
 def _is_idle(found: Estimates, latency: int) -> bool:
     if not (found.input > 0 and found.desired > 0):
         return True
-    progress, stride = found.progress, found.config.stride
+    progress, stride = found.progress, found.config.sizes.stride
     timeout: float = max(512, 3 * stride, 3 * latency)
     # A filter that chooses its own step rests whenever x is faint or someone else is talking.
     if found.config.rule.automatic and found.stats.buckets[0]["input"] > 0 and progress.last_adapted:
@@ -43,7 +43,7 @@ def _is_idle(found: Estimates, latency: int) -> bool:
 
 def _is_unrelated(found: Estimates) -> bool:
     window, progress, size = found.oldest, found.progress, found.config.size
-    if (progress.now - progress.start) * found.config.stride < max(1024, 4 * size) or not window.desired:
+    if (progress.now - progress.start) * found.config.sizes.stride < max(1024, 4 * size) or not window.desired:
         return False
     if not found.weights.any():
         return True

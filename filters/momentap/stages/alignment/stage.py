@@ -12,12 +12,13 @@ import scipy.fft
 import scipy.ndimage  # noqa: F401 - a search needs both, and must not stop a stream to import them
 
 from momentap.config import Config
+from momentap.engine import table
 from momentap.stages.alignment.delay import Delay, frame_length, locate, longest_delay, mix
 from momentap.stages.alignment.line import DelayLine
 from momentap.stages.alignment.resample import HALF_WIDTH
 from momentap.stages.alignment.tracker import LEAST_DRIFT, LEAST_SLIP, MOST_DRIFT, MOST_SLIP, Tracker
 from momentap.stages.base import Channel, Stage, overload, require
-from momentap.state import Record, State, largest
+from momentap.state import Record, State, largest, require_finite
 
 _WINDOW = 8  # frames of d that a search reads: about a second
 _BACKUP_PERIOD = 4  # hits between backups of the weights, so that the older backup is from before a jump
@@ -53,7 +54,7 @@ class Alignment(Stage):
         # A response that starts within this many taps is left there. One that is moved gets `_margin` before it.
         self._slack = max(config.taps // 4, min(config.taps // 2, longest // 60))
         self._margin = max(longest // 200, HALF_WIDTH)
-        rewritten = max(config.taps + 256, config.rule.reach(config)) + 16 + config.stride
+        rewritten = max(config.taps + 256, table.history(config.rule, config.sizes)) + 16 + config.sizes.stride
         history = max(rewritten, (_WINDOW + 1) * self._frame)
         self._line = DelayLine(config.inputs, config.dtype, self._frame, longest, history)
         self._lags, self._tracker = range(longest + self._frame), Tracker(self._frame, config.is_complex)
@@ -95,6 +96,7 @@ class Alignment(Stage):
         self._line.loaded()
 
     def restore(self, stored: State) -> None:
+        require_finite(stored)
         own, dtype = self.state["x"], self._config.dtype
         # x ends with the present frame. How far back it goes depends on the engine that wrote it.
         if "x" in stored and stored["x"].shape[1:] == own.shape[1:]:

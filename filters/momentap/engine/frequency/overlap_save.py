@@ -5,27 +5,28 @@ taps, and their spectra are made from the taps after every update, so the filter
 Blocks and spectra are laid out as `spectrum.py` describes. Output lags by one block.
 """
 
-from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from momentap.engine import spectrum
-from momentap.engine.base import Engine
-from momentap.engine.spectrum import forward, inverse
+from momentap.engine.base import HOLD, Engine
+from momentap.engine.buffer import SampleBuffer
+from momentap.engine.frequency import spectrum
+from momentap.engine.frequency.spectrum import forward, inverse
+from momentap.engine.memory import Directory
 from momentap.errors import InputError
-from momentap.jit.compile import entry
+from momentap.jit.compile import routine
 from momentap.jit.vectors import NO_DENORMALS, ahead, aligned, call, fma, load, pointer, store, swap_float_mode
-
-if TYPE_CHECKING:
-    from momentap.config import Config
-    from momentap.engine.buffer import SampleBuffer
+from momentap.rules.base import Rule
+from momentap.rules.blocks import BlockRule
+from momentap.sizes import Sizes
+from momentap.state import State
 
 _GROUPS = (
-    "taps inputs partitions parts lead stride marking",  # parts = inputs · partitions
+    "taps inputs partitions parts history stride monitored",  # parts = inputs · partitions
     "origin frames buffer_d buffer_y buffer_e buffer_step weight_snapshots",  # the buffer
-    "w weight_spectra history newest",  # a block or spectrum for each part; `history` turns like a ring
+    "w weight_spectra input_spectra newest",  # a block or spectrum for each part; `history` turns like a ring
     "emphasised",  # a second history, of x[n] - emphasis·x[n - 1], if the rule asks for one
     "d y step held",  # the block so far, the output for the one before, its step, and whether any sample was held
     "e zeros scratch sum",  # working memory: a block each, but two of scratch and a spectrum for the sum
@@ -35,7 +36,7 @@ PLAN = np.dtype([(name, np.int64) for name in (*spectrum.FIELDS, *" ".join(_GROU
 #: Numbers that a loop over bins takes at a time.
 WIDE = 16
 
-_RUN, _HOLD, _REBUILD = range(3)
+_REBUILD = 2
 _INDEX, _DOUBLE = np.dtype(np.int64), np.dtype(np.float64)
 
 
@@ -43,26 +44,24 @@ def partitions(taps: int, block: int) -> int:
     return -(-taps // block)
 
 
-def reach(taps: int, block: int) -> int:
-    """Past samples of x that the engine reads."""
-    return (partitions(taps, block) + 2) * block
-
-
 class PartitionedEngine(Engine):
     """Filters block by block, and lets a subclass's routine update the weights after each.
 
-    That routine gets (plan, own, 0, 0), where `own` is the address of the record that `connect` made. It finds
+    That routine gets (plan, own, held, 0), where `own` is the address of the record that `connect` made. It finds
     the block's d, y and e in the plan, calls `learn` for each part, may set `plan.step[0]` and rewrite y, and
-    returns 0, or 1 if it has diverged. It is not called for a block in which any sample was held.
+    returns 0, or 1 if it has diverged. It must not learn from a block in which any sample was held.
     """
 
-    def __init__(self, buffer: "SampleBuffer", config: "Config", block: int, emphasis: float = 0.0) -> None:
-        super().__init__(buffer, config)
+    rule: BlockRule
+
+    def __init__(self, buffer: SampleBuffer, rule: Rule, sizes: Sizes, emphasis: float = 0.0) -> None:
+        super().__init__(buffer, rule, sizes)
+        block = self.rule.block_length(sizes)
         self.latency = self.block = block
         self.real = real = buffer.d.real.dtype
         self.bins = bins = block * buffer.dtype.itemsize // real.itemsize
-        self.partitions = partitions(config.taps, block)
-        self.parts = parts = config.inputs * self.partitions
+        self.partitions = partitions(sizes.taps, block)
+        self.parts = parts = sizes.inputs * self.partitions
         self.state = {
             "w": aligned((parts, bins), real),
             "d": aligned(bins, real),
@@ -70,7 +69,7 @@ class PartitionedEngine(Engine):
             "step": np.zeros(1),
             "held": np.zeros(1, _INDEX),
         }
-        blocks = {"e": 1, "zeros": 1, "scratch": 2, "sum": 2, "history": 2 * parts}
+        blocks = {"e": 1, "zeros": 1, "scratch": 2, "sum": 2, "input_spectra": 2 * parts}
         blocks |= {"weight_spectra": 2 * parts, "emphasised": 2 * parts * bool(emphasis)}
         self._facts: dict[str, Any] = {
             **self.state,
@@ -79,24 +78,25 @@ class PartitionedEngine(Engine):
             **{name: getattr(self, name) for name in ("block", "bins", "partitions", "parts")},
             **{
                 name: getattr(buffer, name)
-                for name in ("inputs", "lead", "stride", "origin", "frames", "weight_snapshots")
+                for name in ("inputs", "history", "stride", "origin", "frames", "weight_snapshots")
             },
             **{f"buffer_{name}": getattr(buffer, name) for name in ("d", "y", "e", "step")},
-            "taps": config.taps,
-            "marking": config.monitor,
+            "taps": sizes.taps,
+            "monitored": sizes.monitored,
             "emphasis": emphasis,
         }
         self.weight_spectra = self._facts["weight_spectra"].reshape(parts, -1)
-        self._plan = _record(PLAN, self._facts)
-        self._address, self._drive = self._plan.ctypes.data, _driver(real)
+        self.plan, self.driver = Directory(PLAN, **self._facts), _driver(real)
 
-    def connect(self, update: Any, record: np.dtype, **facts: Any) -> None:
+    @staticmethod
+    def history(rule: Rule, sizes: Sizes) -> int:
+        assert isinstance(rule, BlockRule)
+        block = rule.block_length(sizes)
+        return (partitions(sizes.taps, block) + 2) * block
+
+    def connect(self, update: Any, record: Any, **facts: Any) -> None:
         """Use this routine, and give it a record of numbers and of the addresses of arrays."""
-        self._own = update, facts, _record(record, facts)
-        self._plan["update"], self._plan["own"] = update.address, self._own[2].ctypes.data
-
-    def run(self, start: int, stop: int, adapt: bool) -> bool:
-        return not self._drive(self._address, start, stop, _RUN if adapt else _HOLD)
+        self.plan.enter(update=update, own=Directory(record, **facts))
 
     def weights(self) -> np.ndarray:
         return self.as_taps(self.state["w"])
@@ -105,34 +105,30 @@ class PartitionedEngine(Engine):
         self.state["w"][:] = self.as_blocks(weights)
         self.loaded()
 
-    def loaded(self) -> None:
+    def restore(self, stored: State) -> None:
+        super().restore(stored)
         if self.state["held"].item() not in (0, 1):
             raise InputError("the snapshot's block is invalid")
-        self._drive(self._address, self.buffer.cursor, 0, _REBUILD)
+
+    def loaded(self) -> None:
+        self.drive(self.buffer.cursor, 0, _REBUILD)
 
     def as_taps(self, blocks: np.ndarray) -> np.ndarray:
         """A block for each part, as a new (inputs, taps) array."""
         pairs = blocks.reshape(self.parts, -1, self.block).transpose(0, 2, 1).copy()
-        return pairs.view(self.buffer.dtype).reshape(self.config.inputs, -1)[:, : self.config.taps]
+        return pairs.view(self.buffer.dtype).reshape(self.sizes.inputs, -1)[:, : self.sizes.taps]
 
     def as_blocks(self, taps: np.ndarray) -> np.ndarray:
         """The inverse of `as_taps`."""
-        padded = np.zeros((self.config.inputs, self.partitions * self.block), self.buffer.dtype)
-        padded[:, : self.config.taps] = taps
+        padded = np.zeros((self.sizes.inputs, self.partitions * self.block), self.buffer.dtype)
+        padded[:, : self.sizes.taps] = taps
         parts: np.ndarray = padded.view(self.real).reshape(self.parts, self.block, -1)
         return parts.transpose(0, 2, 1).reshape(self.parts, -1)
 
 
-def _record(kind: np.dtype, facts: dict[str, Any]) -> np.ndarray:
-    record = np.zeros(1, kind)
-    for name, fact in facts.items():
-        record[name] = fact.ctypes.data if isinstance(fact, np.ndarray) else fact
-    return record
-
-
 def input_spectrum(plan: Any, real: Any, part: int) -> Any:
     """The spectrum of the two blocks of x that this part of the response acts on."""
-    return ahead(pointer(plan.history, real), _place(plan, part))
+    return ahead(pointer(plan.input_spectra, real), _place(plan, part))
 
 
 def emphasised_spectrum(plan: Any, real: Any, part: int) -> Any:
@@ -256,38 +252,37 @@ def _mark(plan: Any, real: Any, mark: int) -> None:
 
 
 @cache
-def _driver(real: np.dtype) -> Callable[[int, int, int, int], int]:
+def _driver(real: np.dtype) -> Any:
     limit = float(np.finfo(real).max) ** 0.45
 
     def drive_blocks(address: int, start: int, stop: int, job: int) -> int:
         plan, mode, faults = pointer(address, PLAN), swap_float_mode(NO_DENORMALS), 0
         block, held = plan.block, pointer(plan.held, _INDEX)
         d, y, e = pointer(plan.d, real), pointer(plan.y, real), pointer(plan.e, real)
-        fill = (pointer(plan.origin, _INDEX)[0] + start - plan.lead) % block
+        fill = (pointer(plan.origin, _INDEX)[0] + start - plan.history) % block
         if job == _REBUILD:
             for age in range(plan.partitions - 1, -1, -1):
                 _take_input(plan, real, start - fill - age * block)
             for part in range(plan.parts):
                 transform_weights(plan, real, part)
         while start < stop and not faults:
-            count = min(stop - start, block - fill, plan.stride - (start - plan.lead) % plan.stride)
+            count = min(stop - start, block - fill, plan.stride - (start - plan.history) % plan.stride)
             _exchange(plan, real, start, fill, count)
             start, fill = start + count, (fill + count) % block
-            held[0] |= job == _HOLD
+            held[0] |= job == HOLD
             if fill == 0:
                 _take_input(plan, real, start)
                 convolve(plan, real, pointer(plan.weight_spectra, real), y)
                 for n in range(plan.bins):
                     e[n] = d[n] - y[n]
                 pointer(plan.step, _DOUBLE)[0] = 0
-                if not held[0]:
-                    faults = call(plan.update, address, plan.own, 0, 0)
-                    for n in range(plan.bins):
-                        faults |= not abs(y[n]) < limit
+                faults = call(plan.update, address, plan.own, held[0], 0)
+                for n in range(0 if held[0] else plan.bins):
+                    faults |= not abs(y[n]) < limit
                 held[0] = 0
-            if plan.marking and (start - plan.lead) % plan.stride == 0:
-                _mark(plan, real, (start - plan.lead) // plan.stride - 1)
+            if plan.monitored and (start - plan.history) % plan.stride == 0:
+                _mark(plan, real, (start - plan.history) // plan.stride - 1)
         swap_float_mode(mode)
         return faults
 
-    return entry(drive_blocks)
+    return routine(drive_blocks)

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from momentap.engine.partitioned import convolve, error_spectrum
-from momentap.engine.spectrum import angles, inverse
+from momentap.engine.frequency.overlap_save import convolve, error_spectrum
+from momentap.engine.frequency.spectrum import angles, inverse
 from momentap.jit.vectors import pointer
 
 #: What a band keeps between blocks.
@@ -99,15 +99,6 @@ def fit_output(plan: Any, own: Any, real: Any, unexplained: float, tiny: float) 
     for n in range(bins):
         y[n] += recent[n]
     return lean
-
-
-def keep_quieter(plan: Any, real: Any) -> None:
-    """If y would make the block louder, scale it down until it does not."""
-    d, y = pointer(plan.d, real), pointer(plan.y, real)
-    most, yy = 1.9 * dot(d, y, plan.bins), dot(y, y, plan.bins)
-    if not yy <= most:
-        for n in range(plan.bins):
-            y[n] = y[n] * real.type(most / yy) if most > 0 else 0
 
 
 def _fit(b: Any, unexplained: float, tiny: float) -> None:

@@ -13,13 +13,14 @@ It learns from emphasised signals, so that an offset or the low harmonics of spe
 """
 
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from momentap.engine import bands
-from momentap.engine.bands import BAND, band, bin_product, dot, fit_output, keep_quieter
-from momentap.engine.partitioned import (
+from momentap.engine.buffer import SampleBuffer
+from momentap.engine.frequency import bands
+from momentap.engine.frequency.bands import BAND, band, bin_product, dot, fit_output
+from momentap.engine.frequency.overlap_save import (
     PLAN,
     WIDE,
     PartitionedEngine,
@@ -29,13 +30,14 @@ from momentap.engine.partitioned import (
     error_spectrum,
     learn,
 )
+from momentap.engine.gate import gate_block
 from momentap.errors import InputError
 from momentap.jit.compile import routine
 from momentap.jit.vectors import ahead, aligned, fma, load, pointer, store, total
-
-if TYPE_CHECKING:
-    from momentap.config import Config
-    from momentap.engine.buffer import SampleBuffer
+from momentap.rules.base import Rule
+from momentap.rules.blocks import BlockRule
+from momentap.sizes import Sizes
+from momentap.state import State
 
 _VARIABLES = (
     "loud",  # the peak power of x, which falls only while x is active
@@ -72,14 +74,16 @@ _DOUBT = 0.001  # the rate at which `proof` fades
 class KalmanEngine(PartitionedEngine):
     """Holds a variance for each bin of each part, and the running average of the weights' spectra."""
 
-    def __init__(self, buffer: "SampleBuffer", config: "Config", block: int) -> None:
-        super().__init__(buffer, config, block, emphasis=1 - 12 / block)
+    def __init__(self, buffer: SampleBuffer, rule: Rule, sizes: Sizes) -> None:
+        assert isinstance(rule, BlockRule)
+        block = rule.block_length(sizes)
+        super().__init__(buffer, rule, sizes, emphasis=1 - 12 / block)
         bins, parts, real = self.bins, self.parts, self.real
         band_of = bands.band_of_bins(block, bins)
         numbers = np.zeros((band_of.max() + 1, bands.BAND_BYTES // 8))
         self._bands = numbers.view(BAND)[:, 0]
         self._bands["size"] = np.bincount(band_of)
-        prior = np.tile(np.exp(-_DECAY * np.arange(self.partitions) / self.partitions), config.inputs)
+        prior = np.tile(np.exp(-_DECAY * np.arange(self.partitions) / self.partitions), sizes.inputs)
         kept = {
             "variance": aligned((parts, bins), real),
             "average": aligned((parts, 2 * bins), real),
@@ -95,8 +99,8 @@ class KalmanEngine(PartitionedEngine):
         super().assign(weights)
         self.state["average"][:] = self.weight_spectra
 
-    def loaded(self) -> None:
-        super().loaded()
+    def restore(self, stored: State) -> None:
+        super().restore(stored)
         state, notes = self.state, self.state["notes"].view(_NOTES)[0]
         powers = [self._bands[name] for name in bands.VARIABLES if name not in ("level", "news")]
         powers += [state["variance"], state["noise"], notes["loud"], notes["dd"], notes["ee"], 1 - notes["proof"]]
@@ -118,7 +122,9 @@ class KalmanEngine(PartitionedEngine):
 def _update(real: np.dtype) -> Any:
     limit, tiny = float(np.finfo(real).max) ** 0.8, float(np.finfo(real).tiny) ** 0.85
 
-    def update_kalman(address: int, own_address: int, _a: int, _b: int) -> int:
+    def update_kalman(address: int, own_address: int, held: int, _: int) -> int:
+        if held:
+            return 0
         plan, own = pointer(address, PLAN), pointer(own_address, _OWN)
         notes, y = pointer(own.notes, _NOTES), pointer(plan.y, real)
         d, e = pointer(plan.d, real), pointer(plan.e, real)
@@ -126,7 +132,7 @@ def _update(real: np.dtype) -> Any:
         sane = ee < limit
         if sane:
             lean = fit_output(plan, own, real, 1 - notes.proof, tiny)
-            keep_quieter(plan, real)
+            gate_block(d, y, plan.bins, 0.0)
             xx = _survey(plan, own, real)
             # Digital silence on either side, as from a muted microphone, says nothing of the path.
             if xx > tiny and dd > tiny:
@@ -232,7 +238,7 @@ def _set_gains(
 
 def _like_step(plan: Any, own: Any, real: Any) -> float:
     """For the monitor: the step with which LMS would correct as much of the error."""
-    bins, gain, history = plan.bins, pointer(own.gain, real), pointer(plan.history, real)
+    bins, gain, history = plan.bins, pointer(own.gain, real), pointer(plan.input_spectra, real)
     corrected = dot(gain, pointer(own.expected, real), bins) - _NOISE_WEIGHT * dot(gain, pointer(own.noise, real), bins)
     return 2 * (corrected if corrected > 1e-9 else 1e-9) / (dot(history, history, 2 * plan.parts * bins) + 1e-200)
 

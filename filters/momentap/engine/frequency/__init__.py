@@ -1,0 +1,1 @@
+"""The engines of rules that work a block at a time, in the frequency domain."""

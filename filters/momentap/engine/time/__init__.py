@@ -1,0 +1,1 @@
+"""The engines of rules that form y sample by sample."""

@@ -1,0 +1,1 @@
+"""The engines of rules whose update is not a multiple of the regressor."""
