@@ -21,6 +21,10 @@ _ALIGNED = _FIXED | {"align": True, "rate": 1000}
 CASES = {
     "center": (_FIXED | {"center": True}, (_x + 2, _d - 5)),
     "center with latency": (_FIXED | {"center": True, "rule": {"name": "pbfdaf", "step": 0.5}}, (_x + 2, _d - 5)),
+    "center with Kalman": (
+        _FIXED | {"center": True, "rule": "kalman", "taps": 70, "dtype": "complex128"},
+        (_x + 1j * _x[::-1], _d + 0.5j * _x[::-1]),
+    ),
     "jump": (_ALIGNED, (_x, np.where(_t < 21_000, np.roll(_d, 300), np.roll(_d, 700)))),
     "drift": (_ALIGNED, (_x, resample(np.roll(_d, 300), len(_t) + 4)[: len(_t)])),
     "hum": ({"preset": "hum", "rate": 8000, "harmonics": 3, "monitor": False}, (_hum,)),

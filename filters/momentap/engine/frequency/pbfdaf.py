@@ -1,8 +1,4 @@
-"""The engine of the partitioned frequency-domain filter: NLMS in each bin.
-
-An automatic filter has the step control of the sample-by-sample rules. That takes in a block before its y is
-given out, so an output that would do harm never shows.
-"""
+"""The engine of PBFDAF: NLMS in each bin. With no step given, step control sees each block before its y goes out."""
 
 import math
 from functools import cache
@@ -13,39 +9,51 @@ import numpy as np
 from momentap.engine.buffer import SampleBuffer
 from momentap.engine.control import HOP, Hop, forget, new_control, start, update_control
 from momentap.engine.frequency.overlap_save import (
-    PLAN,
-    PartitionedEngine,
+    OverlapSaveEngine,
+    Plan,
     clear_weights,
     error_spectrum,
     input_spectrum,
     learn,
+    zero,
 )
 from momentap.engine.gate import gate_block
+from momentap.engine.memory import Directory
 from momentap.jit.compile import routine
-from momentap.jit.vectors import ahead, aligned, pointer
+from momentap.jit.vectors import Pointer, ahead, pointer
 from momentap.rules.base import Rule
 from momentap.rules.control import StepControl
 from momentap.rules.pbfdaf import PBFDAF
 from momentap.sizes import Sizes
+from momentap.state import Record
 
-_OWN = np.dtype(
-    [(name, np.float64) for name in ("step", "eps", "share", "smoothing")]
-    + [(name, np.int64) for name in ("control", "power", "fresh", "error", "change")]
-)
 _DOUBLE = np.dtype(np.float64)
-#: The share of the mean over bins that is added to each, so that what leaks into an empty bin is not amplified.
-_SHARE = 0.01
-#: A hop of e may have this many times the power of d.
-_LOUDEST = 4
+_AUTOMATIC_STEP = 0.5  # half of the most that is stable
+_RELATIVE_EPS = 0.01  # of the mean power over the bins, so that what leaks into an empty bin is not amplified
+_LOUDEST = 4  # times the power of d that a hop of e may have
 
 
-class PBFDAFEngine(PartitionedEngine):
+class Workspace(Record):
+    step: float
+    eps: float
+    relative_eps: float
+    smoothing: float
+    control: int  # the rest are addresses
+    power: int  # of x in each bin: smoothed, and in this block
+    block_power: int
+    error: int  # spectra
+    change: int
+
+
+class PBFDAFEngine(OverlapSaveEngine):
+    per_bin = ("power",)
+
     def __init__(self, buffer: SampleBuffer, rule: Rule, sizes: Sizes) -> None:
         super().__init__(buffer, rule, sizes)
-        self._controls, control_state = new_control(sizes, self.parts * self.block)
-        self._control = StepControl.view(self._controls)
-        self.state |= {"step_control": control_state, "power": aligned(self.bins, self.real)}
-        self._work = {name: aligned(2 * self.bins, self.real) for name in ("fresh", "error", "change")}
+        controls, self.state["step_control"] = new_control(sizes, self.parts * self.block)
+        self._control, arrays = StepControl.view(controls), self.blocks(power=1, block_power=1, error=2, change=2)
+        self.state["power"], self._workspace = arrays["power"], Directory(Workspace, control=controls, **arrays)
+        self.plan.enter(update=_update(self.real), workspace=self._workspace)
         start(self._control, trusted=False)
         self.retune(rule)
 
@@ -61,38 +69,36 @@ class PBFDAFEngine(PartitionedEngine):
         if rule.automatic != self.rule.automatic:
             self.assign(self.weights())
         self.rule, self._control.on = rule, rule.automatic
-        numbers = {"step": rule.step or 0.5, "eps": rule.eps or 0.0, "smoothing": rule.smoothing}
-        share = _SHARE if rule.automatic or rule.eps is None else 0.0
-        arrays = self._work | {"control": self._controls, "power": self.state["power"]}
-        self.connect(_update(self.real), _OWN, share=share, **numbers, **arrays)
+        self._workspace.enter(step=rule.step or _AUTOMATIC_STEP, eps=rule.eps or 0.0, smoothing=rule.smoothing)
+        self._workspace.enter(relative_eps=_RELATIVE_EPS if rule.automatic or rule.eps is None else 0.0)
 
 
 @cache
 def _update(real: np.dtype) -> Any:
-    limit = float(np.finfo(real).max) ** 0.8
+    limit = float(np.finfo(real).max) ** 0.8  # leaves room for the sums of a transform
 
-    def update(address: int, own_address: int, held: int, _: int) -> int:
-        plan, own = pointer(address, PLAN), pointer(own_address, _OWN)
-        control, bins = pointer(own.control, StepControl), plan.bins
+    def update(address: int, work_address: int, held: int, _: int) -> int:
+        plan, work = pointer(address, Plan), pointer(work_address, Workspace)
+        control, bins = pointer(work.control, StepControl), plan.bins
         if held:
             for n in range(bins):
                 pointer(plan.y, real)[n] *= control.output_gain
             return 0
-        power, fresh = pointer(own.power, real), pointer(own.fresh, real)
-        error, change = pointer(own.error, real), pointer(own.change, real)
-        energy = _measure(plan, real, fresh)
-        if control.on and _screen(plan, real, control, energy, limit):
+        power, block_power = pointer(work.power, real), pointer(work.block_power, real)
+        error, change = pointer(work.error, real), pointer(work.change, real)
+        energy = _input_power(plan, real, block_power)
+        if control.on and _control_block(plan, real, control, energy, limit):
             clear_weights(plan, real)
             return 0
         if energy <= control.tiny:
             return 0
 
         error_spectrum(plan, real, pointer(plan.e, real), error)
-        eps = real.type(own.eps + own.share * energy + control.on * control.regularisation + control.tiny)
-        step, keep, least = real.type(own.step), real.type(own.smoothing), real.type(control.on)
+        eps = real.type(work.eps + work.relative_eps * energy + control.on * control.regularisation + control.tiny)
+        step, keep, least = real.type(work.step), real.type(work.smoothing), real.type(control.on)
         for k in range(bins):
-            power[k] = keep * power[k] + (1 - keep) * fresh[k]
-            gain = step / (max(power[k], least * fresh[k]) + eps)
+            power[k] = keep * power[k] + (1 - keep) * block_power[k]
+            gain = step / (max(power[k], least * block_power[k]) + eps)
             error[k] *= gain
             error[bins + k] *= gain
         for part in range(plan.parts):
@@ -102,8 +108,8 @@ def _update(real: np.dtype) -> Any:
             for k in range(bins):
                 change[bins + k] = x[k] * error[bins + k] - x[bins + k] * error[k]
             learn(plan, real, part, change, 1.0)
-        pointer(plan.step, _DOUBLE)[0] = own.step / (energy + eps)
-        # This update shows in no output yet.
+        pointer(plan.step, _DOUBLE)[0] = work.step / (energy + eps)
+        # Divergence in this update shows in no output yet, so look at the weights.
         faults = 0
         for n in range(0 if control.on else plan.parts * bins):
             faults |= not abs(pointer(plan.w, real)[n]) < limit
@@ -112,21 +118,20 @@ def _update(real: np.dtype) -> Any:
     return routine(update, reorder=True)
 
 
-def _measure(plan: Any, real: Any, power: Any) -> float:
+def _input_power(plan: Plan, real: np.dtype, power: Pointer) -> float:
     """Write each bin's power, summed over the parts and scaled like ‖u‖². Return its mean."""
     bins, half, total = plan.bins, real.type(0.5), 0.0
-    for k in range(bins):
-        power[k] = 0
+    zero(power, bins)
     for part in range(plan.parts):
         x = input_spectrum(plan, real, part)
         for k in range(bins):
             power[k] += half * (x[k] * x[k] + x[bins + k] * x[bins + k])
     for k in range(bins):
         total += power[k]
-    return total / bins  # type: ignore[no-any-return]
+    return total / bins
 
 
-def _screen(plan: Any, real: Any, control: StepControl, energy: float, limit: float) -> bool:
+def _control_block(plan: Plan, real: np.dtype, control: StepControl, energy: float, limit: float) -> bool:
     """Update step control from the block, clip its e and gate its y. Return whether to clear the weights."""
     clear = False
     for first in range(0, plan.block, HOP):
@@ -138,10 +143,8 @@ def _screen(plan: Any, real: Any, control: StepControl, energy: float, limit: fl
                 desired, output = np.float64(d[n]), np.float64(y[n])
                 dd, ee = dd + desired * desired / HOP, ee + (desired - output) ** 2 / HOP
                 yy, ey = yy + output * output / HOP, ey + (desired - output) * output / HOP
-        allowance, most = (
-            HOP * (_LOUDEST * (dd + control.d_power) - dd),
-            real.type(min(math.sqrt(control.error_limit), limit)),
-        )
+        allowance = HOP * (_LOUDEST * (dd + control.d_power) - dd)
+        most = real.type(min(math.sqrt(control.error_limit), limit))
         if not yy < limit:
             forget(control)
             clear = True

@@ -6,7 +6,7 @@ zero or at half the rate (Crandall and Fagin's right-angle convolution, 1994).
 
 Everything here is real. A block is `bins` numbers: B samples, followed for a complex signal by their imaginary
 parts. A spectrum is the real parts of `bins` bins, and then their imaginary parts. The bins are in a fixed but
-shuffled order, and half of a complex signal's are conjugated, neither of which matters to work done bin by bin.
+shuffled order, and half of them are conjugated, neither of which matters to work done bin by bin.
 """
 
 from functools import cache
@@ -17,29 +17,37 @@ import numpy as np
 from momentap.jit import fft
 from momentap.jit.compile import routine
 from momentap.jit.fft import LANES, ROW
-from momentap.jit.vectors import ahead, align_stack, aligned, call, fma, load, pointer, store
+from momentap.jit.vectors import Pointer, ahead, align_stack, aligned, call, fma, load, pointer, store
+from momentap.state import Record
 
-SHORTEST_BLOCK = 4 * LANES
-#: What a plan starts with: two sizes, and the addresses of `tables`.
-FIELDS = ("block", "bins", "twists", "twiddles", "turns", "across", "order", "rows", "forward", "inverse")
-_PLAN = np.dtype([(name, np.int64) for name in FIELDS])
 _INDEX = np.dtype(np.int64)
 
 
+class Transform(Record):
+    """The start of a plan. After two sizes come addresses."""
+
+    block: int
+    bins: int
+    twists: int  # the tables of `_constants`
+    twiddles: int
+    turns: int
+    across: int
+    order: int
+    rows: int  # working memory
+    forward: int  # the routines
+    inverse: int
+
+
 def tables(block: int, real: np.dtype) -> dict[str, Any]:
-    """The constants, the working memory and the routines for blocks of this length, a power of two."""
+    """The constants, the working memory and the routines for blocks of this length, a power of two from 32 up."""
     there, back = _routines(real)
-    return _constants(block, real) | {
-        "rows": aligned(4 * block, real),
-        "forward": there.address,
-        "inverse": back.address,
-    }
+    return _constants(block, real) | {"rows": aligned(4 * block, real), "forward": there, "inverse": back}
 
 
-def angles(block: int) -> np.ndarray:
-    """The frequency of each bin of a real signal, in radians a sample."""
-    bins = np.arange(block).reshape(LANES, -1).T.ravel()
-    return np.abs(np.angle(np.exp(1j * np.pi * (2 * bins - 0.5) / block)))
+def frequencies(block: int, is_complex: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Each bin's frequency in radians a sample, and whether it holds the conjugate of the spectrum there."""
+    omega = np.angle(np.exp(1j * np.pi * (2 * np.arange(block).reshape(LANES, -1).T.ravel() - 0.5) / block))
+    return (np.r_[omega, -omega], np.arange(2 * block) >= block) if is_complex else (np.abs(omega), omega < 0)
 
 
 @cache
@@ -59,12 +67,12 @@ def _constants(block: int, real: np.dtype) -> dict[str, np.ndarray]:
     return made
 
 
-def forward(plan: Any, older: Any, newer: Any, spectrum: Any) -> None:
+def forward(plan: Transform, older: Pointer, newer: Pointer, spectrum: Pointer) -> None:
     """Transform two blocks that follow each other."""
     call(plan.forward, plan, older, newer, spectrum)
 
 
-def inverse(plan: Any, spectrum: Any, older: Any, newer: Any) -> None:
+def inverse(plan: Transform, spectrum: Pointer, older: Pointer, newer: Pointer) -> None:
     """Undo `forward`."""
     call(plan.inverse, plan, spectrum, older, newer)
 
@@ -75,7 +83,7 @@ def _routines(real: np.dtype) -> tuple[Any, Any]:
 
     def transform(address: int, older_at: int, newer_at: int, spectrum_at: int) -> int:
         align_stack()
-        plan, older, newer = pointer(address, _PLAN), pointer(older_at, real), pointer(newer_at, real)
+        plan, older, newer = pointer(address, Transform), pointer(older_at, real), pointer(newer_at, real)
         block, first, second = plan.block, older, newer
         for half in range(plan.bins // block):
             if plan.bins > block:
@@ -88,7 +96,7 @@ def _routines(real: np.dtype) -> tuple[Any, Any]:
 
     def transform_back(address: int, spectrum_at: int, older_at: int, newer_at: int) -> int:
         align_stack()
-        plan, older, newer = pointer(address, _PLAN), pointer(older_at, real), pointer(newer_at, real)
+        plan, older, newer = pointer(address, Transform), pointer(older_at, real), pointer(newer_at, real)
         block = plan.block
         for at in range(0, plan.bins, block):
             _inverse(plan, real, ahead(pointer(spectrum_at, real), at), ahead(older, at), ahead(newer, at))
@@ -100,7 +108,7 @@ def _routines(real: np.dtype) -> tuple[Any, Any]:
     return routine(transform, reorder=True), routine(transform_back, reorder=True)
 
 
-def _forward(plan: Any, real: Any, first: Any, second: Any, spectrum: Any) -> None:
+def _forward(plan: Transform, real: np.dtype, first: Pointer, second: Pointer, spectrum: Pointer) -> None:
     count, rows, twists = plan.block // LANES, pointer(plan.rows, real), pointer(plan.twists, real)
     turns, across, order = pointer(plan.turns, real), pointer(plan.across, real), pointer(plan.order, _INDEX)
     for r in range(count):
@@ -116,7 +124,7 @@ def _forward(plan: Any, real: Any, first: Any, second: Any, spectrum: Any) -> No
         _put(spectrum, order[r], bins, a, b)
 
 
-def _inverse(plan: Any, real: Any, spectrum: Any, first: Any, second: Any) -> None:
+def _inverse(plan: Transform, real: np.dtype, spectrum: Pointer, first: Pointer, second: Pointer) -> None:
     count, rows, twists = plan.block // LANES, pointer(plan.rows, real), pointer(plan.twists, real)
     turns, across, order = pointer(plan.turns, real), pointer(plan.across, real), pointer(plan.order, _INDEX)
     bins, scale = plan.bins, real.type(1 / plan.block)
@@ -132,7 +140,7 @@ def _inverse(plan: Any, real: Any, spectrum: Any, first: Any, second: Any) -> No
         store(second, r * LANES, fma(a, -sin, b * cos))
 
 
-def _across(reals: Any, imaginaries: Any, matrix: Any) -> tuple[Any, Any]:
+def _across(reals: Pointer, imaginaries: Pointer, matrix: Pointer) -> tuple[Any, Any]:
     """The DFT of LANES numbers."""
     cos, sin = _get(matrix, 0, LANES)
     a, b, c, d = reals[0] * cos, imaginaries[0] * cos, sin, sin
@@ -143,10 +151,10 @@ def _across(reals: Any, imaginaries: Any, matrix: Any) -> tuple[Any, Any]:
     return a - d, b + c
 
 
-def _get(numbers: Any, at: int, gap: int) -> tuple[Any, Any]:
+def _get(numbers: Pointer, at: int, gap: int) -> tuple[Any, Any]:
     return load(numbers, at, LANES), load(numbers, at + gap, LANES)
 
 
-def _put(numbers: Any, at: int, gap: int, a: Any, b: Any) -> None:
+def _put(numbers: Pointer, at: int, gap: int, a: Any, b: Any) -> None:
     store(numbers, at, a)
     store(numbers, at + gap, b)
