@@ -62,7 +62,7 @@ _HOMES = {
 
 
 def _rules() -> dict[str, Any]:
-    return {rule.__name__: rule for rule in import_module("momentap.rules").RULES.values()}
+    return {rule.__name__: rule for rule in import_module("momentap.rules").RULES.built_in.values()}
 
 
 def __getattr__(name: str) -> Any:

@@ -79,7 +79,7 @@ def copy_into(target: State, source: Mapping[str, np.ndarray]) -> None:
 
 def require_finite(stored: State) -> None:
     for name, array in stored.items():
-        if not all(np.isfinite(part).all() for part in numbers(array)):
+        if not np.isfinite(numbers(array)).all():
             raise InputError(f"the snapshot's array {name!r:.64} is not finite")
 
 
@@ -93,11 +93,11 @@ def completed(migrated: State, fresh: State) -> State:
     return whole
 
 
-def numbers(array: np.ndarray) -> list[np.ndarray]:
-    """An array of records as one array for each field, and a plain array as itself."""
-    return [array[name] for name in array.dtype.names] if array.dtype.names else [array]
+def numbers(array: np.ndarray) -> np.ndarray:
+    """An array of records as floats, with an axis for the fields; and a plain array as itself."""
+    return np.array(array.tolist(), np.float64) if array.dtype.names else array
 
 
 def largest(*arrays: Any) -> float:
     """The largest magnitude in some arrays of numbers or records."""
-    return max((float(np.abs(part).max()) for array in arrays for part in numbers(array) if part.size), default=0.0)
+    return max((float(np.abs(numbers(array)).max()) for array in arrays if array.size), default=0.0)

@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 from momentap.rules import RULES
 
 DTYPES = ["float64", "float32", "complex128", "complex64"]
-every_rule = pytest.mark.parametrize("rule", sorted(RULES))
+every_rule = pytest.mark.parametrize("rule", sorted(RULES.built_in))
 
 
 def noise(rng, shape, dtype="float64"):

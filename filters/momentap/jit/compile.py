@@ -113,7 +113,7 @@ def _reach(function: FunctionType, seen: set[Any]) -> Iterator[str]:
         elif isinstance(value, np.ndarray):
             yield value.tobytes().hex()
         elif isinstance(value, int | float | complex | str | tuple | np.dtype | np.generic | type):
-            yield repr(value)
+            yield repr((value, getattr(value, "_fields", ())))
 
 
 def _is_followed(module: str) -> bool:

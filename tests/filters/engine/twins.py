@@ -10,9 +10,13 @@ from momentap.engine.time import recursion
 from tests.filters.signals import noise, response
 
 
+def direct_engine():
+    """While this holds, new filters have no far taps, however long they are."""
+    return mock.patch.object(recursion, "split", lambda rule, sizes: (sizes.taps, 0))
+
+
 def direct_twin(taps, rule):
-    """A filter that runs on the direct engine, however long it is."""
-    with mock.patch.object(recursion, "split", lambda rule, sizes: (sizes.taps, 0)):
+    with direct_engine():
         return mt.Filter(taps, rule, monitor=False)
 
 

@@ -11,12 +11,19 @@ from momentap.rules import RULES
 FOLDER = Path(__file__).parent
 PRESENT = FOLDER / f"format-{snapshot.VERSION}.npz"
 BEFORE = 3001
-SETTINGS = {name: {"taps": 13, "rule": name, "monitor": False} for name in sorted(RULES)} | {
+SETTINGS = {name: {"taps": 13, "rule": name, "monitor": False} for name in sorted(RULES.built_in)} | {
     "monitored": {"taps": 13, "misadjustment": 0.01},
     "long": {"taps": 1024, "rule": {"name": "momentum", "step": 1e-5}, "monitor": False},
     "complex": {"taps": 13, "dtype": "complex64"},
     **{name: {"preset": name, "rate": 8000} for name in ("echo", "denoise", "hum", "enhance")},
 }
+
+
+def names(path):
+    """The filters in a stored file. Rules that were added since are not among them."""
+    with np.load(path) as stored:
+        return [name for name in stored if not name.endswith(" e")]
+
 
 # Multiplying modulo a prime gives the same noise under every release of NumPy.
 _X, _NOISE = (np.array([pow(base, n, 2_147_483_647) for n in range(3300)]) / 2**30 - 1 for base in (16_807, 48_271))

@@ -181,7 +181,7 @@ def _clear(plan: Plan) -> None:
 
 
 def _write_weights(plan: Plan, index: int, target: int, dtype: np.dtype) -> None:
-    """Write the weights before sample `index`, as (inputs, taps), with the pending update and the output gain applied."""
+    """Write the (inputs, taps) weights before `index`, with the pending update and the output gain applied."""
     out, pending, inputs = pointer(target, dtype), pointer(plan.pending, dtype), plan.inputs
     w, m = ahead(pointer(plan.w, dtype), plan.padded), ahead(pointer(plan.m, dtype), plan.padded)
     u = ahead(pointer(plan.frames, dtype), index * inputs)

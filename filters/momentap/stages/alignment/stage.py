@@ -18,7 +18,7 @@ from momentap.stages.alignment.line import DelayLine
 from momentap.stages.alignment.resample import HALF_WIDTH
 from momentap.stages.alignment.tracker import LEAST_DRIFT, LEAST_SLIP, MOST_DRIFT, MOST_SLIP, Tracker
 from momentap.stages.base import Channel, Stage, overload, require
-from momentap.state import Record, State, largest, require_finite
+from momentap.state import Record, State, largest
 
 _WINDOW = 8  # frames of d that a search reads: about a second
 _BACKUP_PERIOD = 4  # hits between backups of the weights, so that the older backup is from before a jump
@@ -96,7 +96,6 @@ class Alignment(Stage):
         self._line.loaded()
 
     def restore(self, stored: State) -> None:
-        require_finite(stored)
         own, dtype = self.state["x"], self._config.dtype
         # x ends with the present frame. How far back it goes depends on the engine that wrote it.
         if "x" in stored and stored["x"].shape[1:] == own.shape[1:]:
