@@ -45,7 +45,7 @@ class Case:
 
     @cached_property
     def response(self) -> np.ndarray:
-        return self.noise(0, _TAPS) * np.exp(-np.arange(_TAPS) / 4) / 2
+        return np.asarray(self.noise(0, _TAPS) * np.exp(-np.arange(_TAPS) / 4) / 2)
 
     @cached_property
     def signals(self) -> tuple[np.ndarray, np.ndarray]:

@@ -41,7 +41,7 @@ class Record(metaclass=RecordType):
     @classmethod
     def view(cls, array: np.ndarray, index: int = 0) -> Self:
         """One record of an array, whose attributes read and write that array as Python numbers."""
-        return cast(Self, cls._structure.from_buffer(array, index * cls.dtype.itemsize))
+        return cast(Self, cls._structure.from_buffer(cast(Any, array), index * cls.dtype.itemsize))
 
 
 class Stateful:

@@ -19,7 +19,7 @@ class Directory:
     """One record of numbers and of the addresses of arrays. It keeps those arrays alive."""
 
     def __init__(self, kind: type[Record], **entries: Any) -> None:
-        self._record = np.zeros(1, getattr(kind, "dtype", kind))
+        self._record = kind.zeros()
         self._held: dict[str, Any] = {}
         self.address: int = self._record.ctypes.data
         self.enter(**entries)

@@ -221,7 +221,7 @@ def pop(_: Any, vector: Any) -> Any:
     return vector(vector), emit
 
 
-@typeof_impl.register(RecordType)
+@typeof_impl.register(RecordType)  # type: ignore[untyped-decorator]
 def _record_type(record: type[Record], _: Any) -> Any:
     return types.DType(numba.from_dtype(record.dtype))
 
@@ -291,6 +291,16 @@ def narrowed(_: Any, value: Any, dtype: Any) -> Any:
         return context.cast(builder, builder.extract_value(values[0], 0), value.underlying_float, dtype.dtype)
 
     return dtype.dtype(value, dtype), emit
+
+
+def copy_numbers(source: Pointer, source_gap: int, target: Pointer, target_gap: int, count: int) -> None:
+    """Copy numbers that lie at equal gaps."""
+    if source_gap == target_gap == 1:
+        for n in range(count):
+            target[n] = source[n]
+    else:
+        for n in range(count):
+            target[n * target_gap] = source[n * source_gap]
 
 
 _HEADER, _ADDRESS = object.__basicsize__, np.dtype(np.intp)

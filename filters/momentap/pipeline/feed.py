@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from momentap.jit.compile import entry
-from momentap.jit.vectors import Pointer, ahead, call, data_of, pointer
+from momentap.jit.vectors import Pointer, ahead, call, copy_numbers, data_of, pointer
 from momentap.sizes import sample_limit
 from momentap.state import Record
 
@@ -55,8 +55,8 @@ def feeder(dtype: np.dtype) -> Callable[..., int]:
         )
         for output in range(outputs):
             port, at = pointer(ports.first + output * _PORT_BYTES, Port), row * outputs + output
-            _copy(frames, 1, ahead(pointer(port.frames, dtype), start * inputs), 1, count * inputs)
-            _copy(ahead(desired, output), outputs, ahead(pointer(port.d, dtype), start), 1, count)
+            copy_numbers(frames, 1, ahead(pointer(port.frames, dtype), start * inputs), 1, count * inputs)
+            copy_numbers(ahead(desired, output), outputs, ahead(pointer(port.d, dtype), start), 1, count)
             if ports.whole and (
                 _past(ahead(pointer(port.frames, real), start * inputs * parts), count * inputs * parts, limit)
                 or _past(ahead(pointer(port.d, real), start * parts), count * parts, limit)
@@ -65,8 +65,8 @@ def feeder(dtype: np.dtype) -> Callable[..., int]:
             if call(port.driver, port.plan, start, stop, job):
                 return DIVERGED
             y = ahead(pointer(data_of(out), dtype), at)
-            _copy(ahead(pointer(port.y, dtype), start), 1, y, outputs, count)
-            _copy(ahead(pointer(port.e, dtype), start), 1, ahead(y, length * outputs), outputs, count)
+            copy_numbers(ahead(pointer(port.y, dtype), start), 1, y, outputs, count)
+            copy_numbers(ahead(pointer(port.e, dtype), start), 1, ahead(y, length * outputs), outputs, count)
         return DONE
 
     return entry(feed)
@@ -89,12 +89,3 @@ def _past(numbers: Pointer, count: int, limit: np.floating) -> int:
     for i in range(count):
         faults |= not abs(numbers[i]) <= limit
     return faults
-
-
-def _copy(source: Pointer, source_gap: int, target: Pointer, target_gap: int, count: int) -> None:
-    if source_gap == target_gap == 1:
-        for n in range(count):
-            target[n] = source[n]
-    else:
-        for n in range(count):
-            target[n * target_gap] = source[n * source_gap]

@@ -13,11 +13,11 @@ from momentap.config import Config
 from momentap.engine import table
 from momentap.engine.buffer import Cursor
 from momentap.engine.memory import Directory
-from momentap.errors import InputError
+from momentap.errors import InputError, MomentapError
 from momentap.pipeline import validation
 from momentap.pipeline.channel import Channel
 from momentap.pipeline.divergence import divergence_error
-from momentap.pipeline.feed import DIVERGED, Port, Ports, checker, feeder
+from momentap.pipeline.feed import UNUSABLE, Port, Ports, checker, feeder
 from momentap.sizes import sample_limit
 from momentap.stages.base import Stage
 from momentap.stages.build import stages
@@ -31,6 +31,7 @@ _SAFE = sample_limit("float32")
 _MOST_JOURNAL, _LEAST_JOURNAL, _JOURNAL_WORK = 16_384, 1024, 1 << 30
 #: A call takes about as much memory in the journal as this many samples.
 _CALL_SAMPLES = 16
+_OUT_OF_RANGE = "a sample is out of range"
 
 
 class Pipeline:
@@ -57,7 +58,6 @@ class Pipeline:
         self._kinds = ("fiuc" if config.is_complex else "fiu") if config.x_channels else ""
         self._x_row, self._d_row = ((count,) if count > 1 else () for count in (config.inputs, config.outputs))
         self._numbers = _NUMBERS if config.x_channels == config.outputs == 1 else frozenset()
-        self._narrow = self._dtype.char in "fF"
         self._single = np.zeros(1, self._dtype), np.zeros(1, self._dtype), np.zeros(2, self._dtype)
 
         self._checkpoint: tuple[int, list[list[np.ndarray]]] = 0, []
@@ -68,7 +68,7 @@ class Pipeline:
         """`Filter.process`."""
         if type(d) in self._numbers and type(x) in _NUMBERS and abs(x) <= _SAFE >= abs(d):
             rows, columns, out = self._single
-            rows[0], columns[0], count = x, d, 1
+            rows[0], columns[0], count, entry = x, d, 1, (x, d, adapt)
         else:
             shape = d.shape if type(d) in _ARRAYS else None
             if not (
@@ -81,26 +81,23 @@ class Pipeline:
             ):
                 x, d, shape = validation.arrange(self.config, x, d)
             count = d.size // len(self.channels)
-            if self._narrow and (x.dtype, d.dtype) != (self._dtype, self._dtype):
-                validation.check_values(self.config, x, d)  # A cast could overflow.
-            copy = count < _MOST_JOURNAL or None
-            rows, columns = (
-                np.array(x, self._dtype, copy=copy, order="C"),
-                np.array(d, self._dtype, copy=copy, order="C"),
-            )
-            out = np.empty((2, *shape), self._dtype)  # malloc gives two blocks back to the system, but reuses one.
-            x, d = rows, columns
+            dtype, copy = self._dtype, count < _MOST_JOURNAL or None
+            rows, columns = np.array(x, dtype, copy=copy, order="C"), np.array(d, dtype, copy=copy, order="C")
+            out = np.empty((2, *shape), dtype)  # malloc gives two blocks back to the system, but reuses one.
+            entry = rows, columns, adapt
         if self._journal_room < count:
             self._take_checkpoint()
         calls = len(self._journal)
         try:
             self._journal_room -= count + _CALL_SAMPLES
             if self._journal_room >= 0:
-                self._journal.append((x, d, adapt))
+                self._journal.append(entry)
             self._run(rows, columns, out, count, adapt)
             return out[0], out[1]
-        except BaseException:
+        except BaseException as error:
             self._undo(self._journal[:calls])
+            if isinstance(error, MomentapError):  # Name a bad sample as it was given, wherever in the call it is.
+                validation.check_values(self.config, np.asarray(x), np.asarray(d))
             raise
 
     def changing(self) -> list[Channel]:
@@ -134,24 +131,24 @@ class Pipeline:
     def _run(self, x: np.ndarray, d: np.ndarray, out: np.ndarray, count: int, adapt: bool) -> None:
         """Process samples in pieces that fit the buffers and every stage's frame."""
         cursor, stages, done = self.cursor, self._stages, 0
-        if self._unusable and (self._unusable(id(x), x.size) or self._unusable(id(d), d.size)):
-            validation.check_values(self.config, x, d)
+        if self._unusable and count:
+            if self._unusable(id(x), x.size) or self._unusable(id(d), d.size):
+                raise InputError(_OUT_OF_RANGE)
+            x, d, out = x.reshape(count, -1), d.reshape(count, -1), out.reshape(2, count, -1)
         while done < count:
-            start = cursor.index
+            start, rows, columns = cursor.index, x, d
             size = count - done if start + count - done < self._limit else self._limit - start
-            rows, columns = x, d
             if stages:
                 rooms = [stage.room() for stage in stages]
-                size = min(size, *rooms)
-                piece = slice(done, done + size)
-                rows, columns = x.reshape(count, x.size // count)[piece], d.reshape(count, -1)[piece]
+                if (size := min(size, *rooms)) < count:
+                    rows, columns = x[done : done + size], d[done : done + size]
                 for stage in stages:
                     rows, columns = stage.before(rows, columns)
                     rows, columns = np.ascontiguousarray(rows, x.dtype), np.ascontiguousarray(columns, x.dtype)
             stop = start + size
             if fault := self._feed(self._address, id(rows), id(columns), id(out), count, done, start, stop, adapt):
-                validation.check_values(self.config, x, d)
-                assert fault == DIVERGED
+                if fault == UNUSABLE:
+                    raise InputError(_OUT_OF_RANGE)
                 recent = self.channels[0].buffer.frames[start - cursor.start : stop]
                 raise divergence_error(self.config, cursor.position - done, recent)
             cursor.index = stop
@@ -159,10 +156,11 @@ class Pipeline:
                 self._pass_limit()
             if stages:
                 for stage in self._restoring:
-                    stage.after(*out.reshape(2, count, -1)[:, piece])
-                for stage, room in zip(stages, rooms, strict=True):
-                    if room == size:
-                        stage.settle(self.channels, adapt)
+                    stage.after(out[0, done : done + size], out[1, done : done + size])
+                if size in rooms:
+                    for stage, room in zip(stages, rooms, strict=True):
+                        if room == size:
+                            stage.end_frame(self.channels, adapt)
             done += size
 
     def _pass_limit(self) -> None:

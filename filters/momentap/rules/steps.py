@@ -1,7 +1,7 @@
 """The steps that several rules share. They are compiled along with `update`."""
 
 import math
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
@@ -29,7 +29,7 @@ class Normalised(TimeRule):
 
     step: Step = None
 
-    variables = ("mean_energy",)
+    variables: ClassVar[tuple[str, ...]] = ("mean_energy",)
 
     def constants(self) -> dict[str, float]:
         return super().constants() | {"eps_follows": getattr(self, "eps", None) is None}

@@ -42,7 +42,7 @@ class Stage(Stateful):
     def after(self, y: np.ndarray, e: np.ndarray) -> None:
         """Change the piece's y and e in place, so that y + e is the d that `before` was given, but for latency."""
 
-    def settle(self, channels: Sequence[Channel], adapt: bool) -> None:
+    def end_frame(self, channels: Sequence[Channel], adapt: bool) -> None:
         """End a frame, once a piece has used up the room. Only here may a stage change the channels."""
 
     def figures(self) -> dict[str, float]:

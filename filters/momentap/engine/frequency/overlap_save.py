@@ -17,7 +17,19 @@ from momentap.engine.frequency.spectrum import forward, inverse
 from momentap.engine.memory import Directory
 from momentap.errors import InputError
 from momentap.jit.compile import routine
-from momentap.jit.vectors import NO_DENORMALS, Pointer, ahead, aligned, call, fma, load, pointer, store, swap_float_mode
+from momentap.jit.vectors import (
+    NO_DENORMALS,
+    Pointer,
+    ahead,
+    aligned,
+    call,
+    copy_numbers,
+    fma,
+    load,
+    pointer,
+    store,
+    swap_float_mode,
+)
 from momentap.rules.base import Rule
 from momentap.rules.blocks import BlockRule
 from momentap.sizes import Sizes
@@ -223,7 +235,7 @@ def _take_input(plan: Plan, real: np.dtype, stop: int) -> None:
     for column in range(plan.inputs):
         for piece in range(2 * width):
             first = (stop - (2 - piece // width) * block) * gap + column * width + piece % width
-            _copy(ahead(pointer(plan.frames, real), first), gap, ahead(blocks, piece * block), 1, block)
+            copy_numbers(ahead(pointer(plan.frames, real), first), gap, ahead(blocks, piece * block), 1, block)
         forward(plan, blocks, ahead(blocks, bins), input_spectrum(plan, real, column * plan.partitions))
         if plan.emphasis:
             older, newer = pointer(plan.sum, real), ahead(pointer(plan.sum, real), bins)
@@ -232,15 +244,6 @@ def _take_input(plan: Plan, real: np.dtype, stop: int) -> None:
             for n in range(0, bins, block):
                 newer[n] = blocks[bins + n] - plan.emphasis * blocks[n + block - 1]
             forward(plan, older, newer, emphasised_spectrum(plan, real, column * plan.partitions))
-
-
-def _copy(source: Pointer, source_gap: int, target: Pointer, target_gap: int, count: int) -> None:
-    if source_gap == target_gap == 1:
-        for n in range(count):
-            target[n] = source[n]
-    else:
-        for n in range(count):
-            target[n * target_gap] = source[n * source_gap]
 
 
 def _exchange(plan: Plan, real: np.dtype, start: int, fill: int, count: int) -> None:
@@ -253,7 +256,7 @@ def _exchange(plan: Plan, real: np.dtype, start: int, fill: int, count: int) -> 
         buffer_e = ahead(pointer(plan.buffer_e, real), at)
         for n in range(count):
             buffer_y[n * width], buffer_e[n * width] = y[n], d[n] - y[n]
-        _copy(buffer_d, width, d, 1, count)
+        copy_numbers(buffer_d, width, d, 1, count)
     steps, step = pointer(plan.buffer_step, _DOUBLE), pointer(plan.step, _DOUBLE)[0]
     for n in range(start, start + count):
         steps[n] = step
@@ -266,7 +269,7 @@ def _snapshot_weights(plan: Plan, real: np.dtype, row: int) -> None:
         at = ((row * plan.inputs + part // plan.partitions) * plan.taps + first) * width
         for half in range(width):
             w = ahead(pointer(plan.w, real), part * plan.bins + half * block)
-            _copy(w, 1, ahead(snapshots, at + half), width, min(block, plan.taps - first))
+            copy_numbers(w, 1, ahead(snapshots, at + half), width, min(block, plan.taps - first))
 
 
 @cache
@@ -279,6 +282,8 @@ def _driver(real: np.dtype) -> Any:
         d, y, e = pointer(plan.d, real), pointer(plan.y, real), pointer(plan.e, real)
         fill = (pointer(plan.origin, _INDEX)[0] + start - plan.history) % block
         if job == _REBUILD:
+            # Sums over the ring round alike only if it has turned as in an unbroken run.
+            plan.newest = -((pointer(plan.origin, _INDEX)[0] + start - plan.history) // block) % plan.partitions
             for age in range(plan.partitions - 1, -1, -1):
                 _take_input(plan, real, start - fill - age * block)
             for part in range(plan.parts):

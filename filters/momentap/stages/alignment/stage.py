@@ -76,7 +76,7 @@ class Alignment(Stage):
         self._d[at : at + len(d)] = mix(d)
         return self._line.push(x, fill), d
 
-    def settle(self, channels: Sequence[Channel], adapt: bool) -> None:
+    def end_frame(self, channels: Sequence[Channel], adapt: bool) -> None:
         status = self._status
         self._line.roll()
         self._tracker.predict()

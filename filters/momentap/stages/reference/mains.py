@@ -80,7 +80,7 @@ class MainsReference(Stage):
         y[:] = y / self._scale + e * (self._scale * self._status.excess_gain)
         e[:] = self._d - y
 
-    def settle(self, channels: Sequence[Channel], adapt: bool) -> None:
+    def end_frame(self, channels: Sequence[Channel], adapt: bool) -> None:
         state, status, decimated = self.state, self._status, self.state["decimated"]
         status.fill, status.frames = 0, status.frames + 1 if status.frames <= _FRAMES else _FRAMES
         if adapt and status.frames != _FRAMES:  # Every frame at first, then every other.
