@@ -3,39 +3,45 @@
 from typing import Annotated, Any, Literal, Self, Union
 
 import numpy as np
-from pydantic import BeforeValidator, Field, GetJsonSchemaHandler, TypeAdapter, model_validator
-from pydantic_core import core_schema
+from pydantic import (
+    BeforeValidator,
+    Field,
+    GetJsonSchemaHandler,
+    PlainSerializer,
+    PlainValidator,
+    TypeAdapter,
+    model_validator,
+)
 
 from momentap.model import Settings
 from momentap.presets import PRESETS
-from momentap.references import Reference
+from momentap.presets.base import DEFAULT_RULE
+from momentap.references import Mains, Reference
 from momentap.rules import RULES
 from momentap.rules.base import Rule
-from momentap.rules.nlms import NLMS
 from momentap.sizes import Sizes
 
 #: The most memory that one filter may ask for.
 MAX_BYTES = 8 << 30
 
 
-class _AnyRule:
-    """Makes a field take any registered rule by its name, and describes them all in JSON Schema."""
-
-    def __get_pydantic_core_schema__(self, *_: Any) -> core_schema.CoreSchema:
-        as_dict = core_schema.plain_serializer_function_ser_schema(lambda rule: rule.model_dump())
-        return core_schema.no_info_plain_validator_function(self._validate, serialization=as_dict)
+class _RuleSchema:
+    """Describes every registered rule in JSON Schema, when that is asked for."""
 
     def __get_pydantic_json_schema__(self, _: Any, handler: GetJsonSchemaHandler) -> Any:
         return handler(TypeAdapter(Annotated[Union[*RULES.values()], Field(discriminator="name")]).core_schema)  # type: ignore[arg-type]
 
-    @staticmethod
-    def _validate(given: Any) -> Rule:
-        if isinstance(given, Rule):
-            return given
-        name = given.get("name") if isinstance(given, dict) else given
-        if not isinstance(name, str) or name not in RULES:
-            raise ValueError(f"unknown rule {name!r:.64}: choose from {', '.join(RULES)}")
-        return RULES[name].model_validate(given)
+
+def _known_rule(given: Any) -> Rule:
+    if isinstance(given, Rule):
+        return given
+    name = given.get("name") if isinstance(given, dict) else given
+    if not isinstance(name, str) or name not in RULES:
+        raise ValueError(f"unknown rule {name!r:.64}: choose from {', '.join(RULES)}")
+    return RULES[name].model_validate(given)
+
+
+AnyRule = Annotated[Rule, PlainValidator(_known_rule), PlainSerializer(lambda rule: rule.model_dump()), _RuleSchema()]
 
 
 def _whole(value: Any) -> Any:
@@ -59,14 +65,20 @@ class Config(Settings):
         Field(ge=1, le=1 << 22, description="Length of the response, in samples."),
         BeforeValidator(_whole),
     ]
-    rule: Annotated[Rule, _AnyRule(), Field(description="The algorithm and its parameters.")] = NLMS()
+    rule: Annotated[AnyRule, Field(description="The algorithm and its parameters.")] = RULES[DEFAULT_RULE]()
     inputs: Annotated[int, Field(ge=1, le=1 << 16, description="Columns of x."), BeforeValidator(_whole)] = 1
     outputs: Annotated[int, Field(ge=1, le=1024, description="Columns of d."), BeforeValidator(_whole)] = 1
+    channels: Annotated[
+        int | None,
+        Field(ge=1, le=4096, description="Makes a bank of independent filters, one for each column of x and d."),
+        BeforeValidator(_whole),
+    ] = None
     dtype: Annotated[Dtype, Field(description="The type to compute in."), BeforeValidator(_dtype_name)] = "float64"
     monitor: Annotated[bool, Field(description="Measure and predict the misadjustment.")] = True
     rate: Annotated[float | None, Field(gt=0, le=1e12, description="Samples a second.")] = None
     align: Annotated[bool, Field(description="Find and remove the delay and clock drift between x and d.")] = False
     center: Annotated[bool, Field(description="Remove the offsets of x and d.")] = False
+    suppress: Annotated[bool, Field(description="Suppress the echo that the filter leaves in e.")] = False
     reference: Annotated[Reference | None, Field(description="How to make x from d, when there is no x.")] = None
     preset: Annotated[str | None, Field(description=f"Ready settings: {', '.join(PRESETS)}.")] = None
 
@@ -81,7 +93,7 @@ class Config(Settings):
                 raise ValueError(f"unknown preset {preset!r:.64}: choose from {', '.join(PRESETS)}")
             base = PRESETS[preset].settings(given)
         goal = given.pop("misadjustment", None)
-        rule, usual = _as_rule(given.get("rule")), _as_rule(base.get("rule", "nlms"))
+        rule, usual = _as_rule(given.get("rule")), _as_rule(base.get("rule", DEFAULT_RULE))
         if isinstance(rule, Rule) and goal is not None:
             rule = rule.parse(dict(rule) | {"misadjustment": goal})
         elif isinstance(rule, dict):
@@ -93,6 +105,10 @@ class Config(Settings):
     def _fits(self) -> Self:
         if self.rule.dynamics().goal is not None and not self.monitor:
             raise ValueError("holding a misadjustment needs the monitor")
+        if self.channels and (
+            self.outputs > 1 or self.align or self.suppress or (self.inputs > 1 and not self.shares_x)
+        ):
+            raise ValueError("each filter of a bank has one input and one output, and neither align nor suppress")
         if self.reference is not None:
             self.reference.check(self)
         if self.nbytes > MAX_BYTES:
@@ -107,7 +123,17 @@ class Config(Settings):
     @property
     def x_channels(self) -> int:
         """The columns of x that the caller gives: none when the filter makes its own reference."""
-        return self.inputs if self.reference is None else 0
+        return (self.channels or self.inputs) if self.reference is None else 0
+
+    @property
+    def d_channels(self) -> int:
+        """The columns of d, y and e. Each has its own weights and its own report."""
+        return self.channels or self.outputs
+
+    @property
+    def shares_x(self) -> bool:
+        """Whether all columns of d have the same x. Those of a bank do only if it is made of the mains."""
+        return not self.channels or isinstance(self.reference, Mains)
 
     @property
     def is_complex(self) -> bool:
@@ -120,7 +146,7 @@ class Config(Settings):
     @property
     def work(self) -> int:
         """About how many multiply-adds a sample takes."""
-        return self.rule.work(self.sizes) * self.outputs
+        return self.rule.work(self.sizes) * self.d_channels
 
     @property
     def nbytes(self) -> int:
@@ -130,7 +156,7 @@ class Config(Settings):
         snapshots = sizes.capacity // sizes.stride * self.size
         numbers = buffer + snapshots + self.rule.numbers_kept(sizes) + 24 * self.size * self.monitor
         aligner = self.align * 40 * int(self.rate or 16_000) * (self.inputs + 1)
-        return max(8, np.dtype(self.dtype).itemsize) * (numbers * self.outputs + aligner)
+        return max(8, np.dtype(self.dtype).itemsize) * (numbers * self.d_channels + aligner)
 
     def retuned(self, changes: dict[str, Any]) -> Self:
         """This configuration with some of the rule's parameters changed."""

@@ -162,7 +162,8 @@ class Filter:
         return self._pipeline.channels[output]
 
     def _weight_shape(self) -> tuple[int, ...]:
-        return self.config.taps, *(n for n in (self.config.inputs, self.config.outputs) if n > 1)
+        config = self.config
+        return config.taps, *(n for n in (config.inputs, config.outputs) if n > 1), *filter(None, [config.channels])
 
     def _join(self, each: list[np.ndarray]) -> np.ndarray:
         """Each output's (inputs, taps) weights, in the shape that users see."""

@@ -4,8 +4,9 @@ numba's cache watches only the file that holds the cached function. Here the cac
 of every source file and constant that the function can reach, so an edit to a helper elsewhere recompiles it.
 """
 
+import hashlib
+import os
 import sys
-import threading
 import zlib
 from collections.abc import Callable, Iterator
 from functools import cache, wraps
@@ -16,6 +17,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core.ccallback import CFunc
+from numba.core.compiler_lock import global_compiler_lock as _compiling
 from numba.core.errors import NumbaError
 from numba.extending import overload, register_jitable
 
@@ -31,7 +33,11 @@ _FAST = {"reassoc", "contract", "nsz"}
 _FOREIGN = sys.stdlib_module_names | {"llvmlite", "numba", "numpy", "scipy"}
 _registered: set[FunctionType] = set()
 _dispatchers: list[Any] = []
-_registering = threading.Lock()
+
+if hasattr(os, "register_at_fork"):  # A child forked while another thread compiles would wait for ever.
+    os.register_at_fork(
+        before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release
+    )
 
 
 def inline(function: Function) -> Function:
@@ -39,7 +45,7 @@ def inline(function: Function) -> Function:
 
     Plain functions that a kernel reaches are marked on sight, so rules need not import numba.
     """
-    with _registering:
+    with _compiling:
         if function not in _registered:
             register_jitable(forceinline=True, error_model="numpy", no_cfunc_wrapper=True)(function)
             _registered.add(cast(FunctionType, function))
@@ -85,8 +91,8 @@ _SIGNATURE = numba.int64(numba.int64, numba.int64, numba.int64, numba.int64)
 
 
 def _name_after_sources(function: Any) -> None:
-    facts = "\n".join(_reach(function, {function}))
-    function.__qualname__ = f"{function.__name__}_{zlib.crc32(facts.encode()):08x}"
+    facts = "\n".join([*_reach(function, {function}), str(_checksum(__file__))])
+    function.__qualname__ = f"{function.__name__}_{hashlib.sha256(facts.encode()).hexdigest()[:16]}"
 
 
 def _reach(function: FunctionType, seen: set[Any]) -> Iterator[str]:

@@ -10,8 +10,8 @@ from momentap.jit.vectors import Pointer, ahead, call, copy_numbers, data_of, po
 from momentap.sizes import sample_limit
 from momentap.state import Record
 
-#: What `feed` returns.
-DONE, DIVERGED, UNUSABLE = range(3)
+#: What `feed` returns, unless a channel diverges: then its number, counting from 1.
+DONE, UNUSABLE = 0, -1
 
 
 class Port(Record):
@@ -31,6 +31,8 @@ class Ports(Record):
     count: int
     first: int
     inputs: int
+    #: More than `inputs` if each channel has a column of its own.
+    x_columns: int
     #: Whether x and d are the caller's whole arrays, still to be checked, and not a piece that the stages made.
     whole: int
 
@@ -50,12 +52,19 @@ def feeder(dtype: np.dtype) -> Callable[..., int]:
         inputs, outputs = ports.inputs, ports.count
         taken = row if ports.whole else 0
         frames, desired = (
-            ahead(pointer(data_of(x), dtype), taken * inputs),
+            ahead(pointer(data_of(x), dtype), taken * ports.x_columns),
             ahead(pointer(data_of(d), dtype), taken * outputs),
         )
         for output in range(outputs):
             port, at = pointer(ports.first + output * _PORT_BYTES, Port), row * outputs + output
-            copy_numbers(frames, 1, ahead(pointer(port.frames, dtype), start * inputs), 1, count * inputs)
+            gap = ports.x_columns // inputs
+            copy_numbers(
+                ahead(frames, output if gap > 1 else 0),
+                gap,
+                ahead(pointer(port.frames, dtype), start * inputs),
+                1,
+                count * inputs,
+            )
             copy_numbers(ahead(desired, output), outputs, ahead(pointer(port.d, dtype), start), 1, count)
             if ports.whole and (
                 _past(ahead(pointer(port.frames, real), start * inputs * parts), count * inputs * parts, limit)
@@ -63,7 +72,7 @@ def feeder(dtype: np.dtype) -> Callable[..., int]:
             ):
                 return UNUSABLE
             if call(port.driver, port.plan, start, stop, job):
-                return DIVERGED
+                return output + 1
             y = ahead(pointer(data_of(out), dtype), at)
             copy_numbers(ahead(pointer(port.y, dtype), start), 1, y, outputs, count)
             copy_numbers(ahead(pointer(port.e, dtype), start), 1, ahead(y, length * outputs), outputs, count)

@@ -40,8 +40,11 @@ class Pipeline:
     def __init__(self, config: Config) -> None:
         self.config, self._dtype = config, np.dtype(config.dtype)
         self.cursor = Cursor(config.sizes, table.history(config.rule, config.sizes))
-        self.channels = [Channel(config, self.cursor) for _ in range(config.outputs)]
-        self.stages = stages(config, self.channels[0].engine.latency)
+        self.channels = [Channel(config, self.cursor) for _ in range(config.d_channels)]
+        # To the stages, a bank is a filter with that many inputs and outputs.
+        x_columns = config.inputs if config.shares_x else config.d_channels
+        columns = config.model_copy(update={"inputs": x_columns, "outputs": config.d_channels, "channels": None})
+        self.stages = stages(columns, self.channels[0].engine.latency)
         self._stages = list(self.stages.values())
         self._restoring = [stage for stage in reversed(self._stages) if type(stage).after is not Stage.after]
         self._parts: dict[str, Stateful] = dict(self.stages)
@@ -51,15 +54,19 @@ class Pipeline:
         self._limit = self.cursor.end
 
         ports = np.array([channel.port() for channel in self.channels], Port.dtype)
-        self._ports = Directory(Ports, count=len(ports), first=ports, inputs=config.inputs, whole=not self.stages)
+        self._ports = Directory(
+            Ports, count=len(ports), first=ports, inputs=config.inputs, x_columns=x_columns, whole=not self.stages
+        )
         self._feed, self._address = feeder(self._dtype), self._ports.address
         self._unusable = checker(self._dtype) if self.stages else None
         # Arrays of these kinds and row shapes need no more than a cast, and so do single numbers of these types.
         self._kinds = ("fiuc" if config.is_complex else "fiu") if config.x_channels else ""
-        self._x_row, self._d_row = ((count,) if count > 1 else () for count in (config.inputs, config.outputs))
-        self._numbers = _NUMBERS if config.x_channels == config.outputs == 1 else frozenset()
+        self._x_row, self._d_row = ((count,) if count > 1 else () for count in (x_columns, config.d_channels))
+        self._numbers = _NUMBERS if config.x_channels == config.d_channels == 1 else frozenset()
         self._single = np.zeros(1, self._dtype), np.zeros(1, self._dtype), np.zeros(2, self._dtype)
 
+        #: Whether the last call raised DivergenceError. Snapshots do not hold it, since that call changed nothing.
+        self.diverged = False
         self._checkpoint: tuple[int, list[list[np.ndarray]]] = 0, []
         self._journal: list[tuple[Any, Any, bool]] = []
         self._journal_room = -1
@@ -93,11 +100,13 @@ class Pipeline:
             if self._journal_room >= 0:
                 self._journal.append(entry)
             self._run(rows, columns, out, count, adapt)
+            self.diverged = False
             return out[0], out[1]
         except BaseException as error:
             self._undo(self._journal[:calls])
             if isinstance(error, MomentapError):  # Name a bad sample as it was given, wherever in the call it is.
                 validation.check_values(self.config, np.asarray(x), np.asarray(d))
+                self.diverged = True
             raise
 
     def changing(self) -> list[Channel]:
@@ -112,6 +121,7 @@ class Pipeline:
 
     def copy_from(self, other: "Pipeline") -> None:
         self._load(other.cursor.position, other._arrays())
+        self.diverged = other.diverged
 
     def stored(self) -> State:
         self._observe()
@@ -149,7 +159,7 @@ class Pipeline:
             if fault := self._feed(self._address, id(rows), id(columns), id(out), count, done, start, stop, adapt):
                 if fault == UNUSABLE:
                     raise InputError(_OUT_OF_RANGE)
-                recent = self.channels[0].buffer.frames[start - cursor.start : stop]
+                recent = self.channels[fault - 1].buffer.frames[start - cursor.start : stop]
                 raise divergence_error(self.config, cursor.position - done, recent)
             cursor.index = stop
             if stop == self._limit:

@@ -10,7 +10,7 @@ from momentap.sizes import sample_limit
 
 
 def check(config: Config, x: Any, d: Any = None) -> tuple[np.ndarray, np.ndarray]:
-    """Return x as (n, x_channels) and d as (n, outputs), or raise InputError."""
+    """Return x as (n, x_channels) and d as (n, d_channels), or raise InputError."""
     x, d, _ = arrange(config, x, d)
     check_values(config, x, d)
     return x, d
@@ -22,21 +22,24 @@ def arrange(config: Config, x: Any, d: Any) -> tuple[np.ndarray, np.ndarray, tup
         if d is not None and x is not None and np.size(x):
             raise InputError("this filter makes its own reference: give it one signal, process(d)")
         d = numbers(config, "d", x if d is None else d)
-        columns = _columns("d", d, config.outputs, "outputs")
+        columns = _columns("d", d, config.d_channels, "channels" if config.channels else "outputs")
         return np.empty((len(columns), 0)), columns, d.shape
     if d is None:
         raise InputError("d is missing: this filter takes a reference and a desired signal, process(x, d)")
     x, d = numbers(config, "x", x), numbers(config, "d", d)
-    rows, columns = _columns("x", x, config.inputs, "inputs"), _columns("d", d, config.outputs, "outputs")
+    rows, columns = (
+        _columns("x", x, config.x_channels, "channels" if config.channels else "inputs"),
+        _columns("d", d, config.d_channels, "channels" if config.channels else "outputs"),
+    )
     if len(rows) != len(columns):
         raise InputError(f"x and d differ in length: x has {len(rows)} samples and d has {len(columns)}")
-    return rows, columns, d.shape if d.size or config.outputs == 1 else columns.shape
+    return rows, columns, d.shape if d.size or config.d_channels == 1 else columns.shape
 
 
 def check_values(config: Config, x: np.ndarray, d: np.ndarray) -> None:
     """Raise InputError for the first sample that is NaN, infinite or past the limit."""
-    check_finite(config, "x", x.reshape(-1, config.inputs))
-    check_finite(config, "d", d.reshape(-1, config.outputs))
+    check_finite(config, "x", x.reshape(-1, config.x_channels or 1))
+    check_finite(config, "d", d.reshape(-1, config.d_channels))
 
 
 def check_finite(config: Config, name: str, signal: np.ndarray) -> None:
