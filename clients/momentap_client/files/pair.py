@@ -1,5 +1,6 @@
 """A reference x and a desired signal d from one or two recordings, at one rate and of one length."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -45,7 +46,7 @@ class Signal:
 
 
 class Pair(Source):
-    """x is brought to the rate of d, and both are cut to their common length. x is None if there is none."""
+    """x is brought to the rate and the length of d, with silence if it ends early. x is None if there is none."""
 
     def __init__(self, x: Signal | None, d: Signal, rate: float | None = None) -> None:
         """`rate` is that of recordings which do not state one."""
@@ -63,7 +64,9 @@ class Pair(Source):
         self.rate = stated[-1] or rate or stated[0]
         self.clock_rate = d.recording.clock_rate or self._signals[0].recording.clock_rate
         self._ratio = self._find_ratio(x, rate) if x else 1.0
-        self.frames = self._find_length()
+        self.frames = d.frames
+        if x and x.frames and d.frames:
+            self._compare_lengths(x, int(x.frames * self._ratio + 0.5), d.frames)
 
     @property
     def notes(self) -> list[str]:
@@ -78,13 +81,14 @@ class Pair(Source):
         size = self.block_size
         if self.x is None:
             return (Block(d[:, :0], d) for d in self.d.blocks(size))
-        if self.x.recording is self.d.recording and not shift:
+        if self.x.recording is self.d.recording and self.x.frames == self.d.frames and not shift:
             both = Signal(self.d.recording, [*self.x.columns, *self.d.columns])
             return (Block(block[:, : self.inputs], block[:, self.inputs :]) for block in both.blocks(size))
         x = self.x.blocks(max(int(size / max(self._ratio, 1)), 1))
         if self._ratio != 1:
             x = _resampled(x, self._ratio)
-        return self._in_step(shifted(x, shift, at_mean) if shift else x, self.d.blocks(size))
+        x = self._endless(x, at_mean)
+        return _in_step(shifted(x, shift, at_mean) if shift else x, self.d.blocks(size))
 
     def _find_ratio(self, x: Signal, rate: float | None) -> float:
         """Samples of d to each of x."""
@@ -99,34 +103,34 @@ class Pair(Source):
             self._notes.append(f"{x.recording.name} is resampled from {source:g} Hz to {target:g} Hz, the rate of d.")
         return target / source
 
-    def _find_length(self) -> int | None:
-        if self.x is None:
-            return self.d.frames
-        if self.x.frames is None or self.d.frames is None:
-            return None
-        x_frames = int(self.x.frames * self._ratio + 0.5)
-        common = min(x_frames, self.d.frames)
-        if x_frames != self.d.frames:
-            if doubt := (self.x if x_frames < self.d.frames else self.d).recording.doubt:
-                raise InputError(f"{doubt}, and the other signal is longer, so a sample seems to be missing")
-            self._notes.append(
-                f"The lengths differ: x has {x_frames} samples and d has {self.d.frames}. "
-                f"The common length, {common}, is used."
-            )
-        return common
+    def _compare_lengths(self, x: Signal, x_frames: int, d_frames: int) -> None:
+        if x_frames == d_frames:
+            return
+        if doubt := (x if x_frames < d_frames else self.d).recording.doubt:
+            raise InputError(f"{doubt}, and the other signal is longer, so a sample seems to be missing")
+        outcome = "x is taken as silent after its end" if x_frames < d_frames else "The rest of x is not used"
+        self._notes.append(f"The lengths differ: x has {x_frames} samples and d has {d_frames}. {outcome}.")
 
-    def _in_step(self, xs: Iterator[Samples], ds: Iterator[Samples]) -> Iterator[Block]:
-        x: Samples | None = np.empty(0)
-        d: Samples | None = np.empty(0)
-        position = 0
-        while x is not None and d is not None:
+    def _endless(self, xs: Iterator[Samples], at_mean: bool) -> Iterator[Samples]:
+        """x, and after its end zeros, or the last block's mean."""
+        last, length = np.zeros((1, self.inputs)), 0
+        for block in filter(len, xs):
+            last, length = block, length + len(block)
+            yield block
+        if self.x and self.d.frames != length and None in (self.x.frames, self.d.frames):
+            self._notes.append(f"x ends after {length} samples; where d goes on, x is taken as silent.")
+        yield from itertools.repeat(np.broadcast_to(last.mean(axis=0) * at_mean, (self.block_size, self.inputs)))
+
+
+def _in_step(xs: Iterator[Samples], ds: Iterator[Samples]) -> Iterator[Block]:
+    """Each part of d with as much of x, which must not end."""
+    x: Samples = np.empty(0)
+    for d in ds:
+        while len(d):
+            x = x if len(x) else next(xs)
             if count := min(len(x), len(d)):
                 yield Block(x[:count], d[:count])
-                position += count
-            x = x[count:] if count < len(x) else next(xs, None)
-            d = d[count:] if count < len(d) else next(ds, None)
-        if self.frames is None and (x is not None or d is not None):
-            self._notes.append(f"The lengths differ. The common length, {position}, is used.")
+            x, d = x[count:], d[count:]
 
 
 def _resampled(blocks: Iterable[Samples], ratio: float) -> Iterator[Samples]:

@@ -29,11 +29,15 @@ def files(tmp_path):
     return write
 
 
-@pytest.mark.parametrize("lengths", [(3000, 2990), (2990, 3000)])
-def test_the_common_length_is_used_and_stated(files, lengths):
-    pair = pair_of(*files(*((8000, length) for length in lengths)))
-    np.testing.assert_array_equal(np.hstack(whole(pair)), np.tile(tones(8000, 2990), (2, 1)).T)
-    assert "The common length, 2990," in pair.notes[0]
+@pytest.mark.parametrize("shift", [0, 700, -700])
+@pytest.mark.parametrize(("x_length", "outcome"), [(3010, "not used"), (1200, "silent after its end")])
+def test_d_keeps_its_length_and_x_is_cut_or_padded(files, x_length, outcome, shift):
+    pair = pair_of(*files((8000, x_length), (8000, 3000)))
+    x, d = whole(pair, shift)
+    np.testing.assert_array_equal(d[:, 0], tones(8000, 3000))
+    np.testing.assert_array_equal(x[:, 0], np.pad(tones(8000, x_length), 3000)[3000 - shift :][:3000])
+    assert pair.frames == 3000
+    assert outcome in pair.notes[0]
 
 
 @pytest.mark.parametrize("rate", [8000, 44_100])
