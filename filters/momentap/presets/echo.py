@@ -19,7 +19,7 @@ class Options(Settings):
 def settings(given: dict[str, Any]) -> dict[str, Any]:
     options, rate = take(Options, given), signals(given).audio_rate
     if not rate:
-        raise ValueError("the echo preset needs the rate, from 8000 to 192000 samples a second")
+        raise ValueError(f"the {given['preset']} preset needs the rate, from 8000 to 192000 samples a second")
     block = 1 << int(_LONGEST_LATENCY * rate).bit_length() - 1
     return {
         "taps": round(options.tail * rate),

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
+from momentap.engine.base import Engine
 from momentap.errors import InputError
 from momentap.rules.base import Rule
 from momentap.sizes import sample_limit
@@ -19,6 +20,8 @@ class Channel(Protocol):
     def position(self) -> int: ...
     @property
     def rule(self) -> Rule: ...
+    @property
+    def engine(self) -> Engine: ...
     def weights(self) -> np.ndarray: ...
     def assign(self, weights: np.ndarray) -> None: ...
     def shift(self, samples: int, history: Callable[[int], np.ndarray] | None) -> None:

@@ -5,6 +5,7 @@ from momentap.references import Mains, Past
 from momentap.stages.base import Stage
 from momentap.stages.dc import DCRemoval
 from momentap.stages.reference.past import PastReference
+from momentap.stages.suppressor.stage import Suppressor
 
 
 def stages(config: Config, latency: int) -> dict[str, Stage]:
@@ -16,10 +17,13 @@ def stages(config: Config, latency: int) -> dict[str, Stage]:
         from momentap.stages.reference.mains import MainsReference  # Only on demand: SciPy is slow to import.
 
         chosen["reference"] = MainsReference(config, config.reference)
-    if config.center:
-        chosen["dc"] = DCRemoval(config, latency)
+    inner: dict[str, Stage] = {}
     if config.align:
         from momentap.stages.alignment.stage import Alignment  # Likewise.
 
-        chosen["alignment"] = Alignment(config)
-    return chosen
+        inner["alignment"] = alignment = Alignment(config)
+    if config.suppress:
+        inner = {"suppressor": Suppressor(config, alignment.lag if config.align else lambda: None)} | inner
+    if config.center:
+        chosen["dc"] = DCRemoval(config, latency + sum(stage.latency for stage in inner.values()))
+    return chosen | inner

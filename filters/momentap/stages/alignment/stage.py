@@ -67,6 +67,10 @@ class Alignment(Stage):
     def figures(self) -> dict[str, float]:
         return {"delay": round(self._line.delay), "drift_ppm": 1e6 * self._path.drift if self._status.drifting else 0.0}
 
+    def lag(self) -> float | None:
+        """The samples by which the path's peak lags x, once one has been found."""
+        return self._path.lag if self._status.locked else None
+
     def room(self) -> int:
         return self._frame - self._status.fill
 

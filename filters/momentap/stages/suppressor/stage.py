@@ -1,0 +1,144 @@
+"""The suppressor's short-time spectra: sine windows of two of the engine's blocks, overlapped and added.
+
+It runs as each block ends, on the engine's whole block, and so adds one block of latency and not two.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from momentap.config import Config
+from momentap.engine.frequency.overlap_save import OverlapSaveEngine, Plan
+from momentap.engine.frequency.spectrum import forward, frequencies, inverse
+from momentap.engine.memory import Directory
+from momentap.errors import InputError
+from momentap.jit.compile import entry
+from momentap.jit.vectors import NO_DENORMALS, ahead, aligned, pointer, swap_float_mode
+from momentap.rules.blocks import BlockRule
+from momentap.stages.alignment.delay import USUAL_RATE, longest_delay, mix
+from momentap.stages.base import Channel, Stage, require
+from momentap.stages.suppressor.gains import Band, BandState, Scene, Status, band, set_gains, x_powers
+from momentap.state import State
+
+#: Where the bands meet, in Hz: about a critical band apart, and wider where speech has little power.
+_EDGES = (125, 250, 375, 500, 625, 810, 1000, 1250, 1500, 1810, 2190, 2620, 3120, 3750, 4500, 5500, 6750, 8000, 12_000)
+#: The rows of an output's signals. The first four are the last block of what is analysed.
+_D, _E, _RAW, _X, _OVERLAP, _OUT_Y, _OUT_E = range(7)
+_INDEX = np.dtype(np.int64)
+
+
+class Frames(Scene):
+    """What the transforms need beside the scene. All are addresses."""
+
+    signals: int
+    x: int  # the block that has just ended
+    window: int
+    band_of: int  # each bin's band
+    spectra: int  # of the four signals, and two blocks of working memory
+
+
+class Suppressor(Stage):
+    """Scales each band of e by a gain, and gives what it takes away to y."""
+
+    def __init__(self, config: Config, lag: Callable[[], float | None]) -> None:
+        """`lag` gives the samples by which the echo is known to lag x, or None."""
+        if not isinstance(config.rule, BlockRule) or config.is_complex:
+            raise InputError("suppress needs real signals and a block rule: kalman or pbfdaf")
+        self.latency = block = config.rule.block_length(config.sizes)
+        rate, real, outputs = config.rate or USUAL_RATE, np.dtype(config.dtype), config.outputs
+        hertz = frequencies(block, False)[0] * rate / (2 * np.pi)
+        band_of = np.unique(np.searchsorted(_EDGES, hertz), return_inverse=True)[1].astype(_INDEX)
+        count, blocks = int(band_of.max()) + 1, (longest_delay(rate) if config.align else config.taps) // block + 1
+        self._lag, self._fill, self._x = lag, 0, np.zeros(block, real)
+        self._signals, self._bands = aligned((outputs, _OUT_E + 1, block), real), Band.zeros((outputs, count))
+        self._y, self._e = self._signals[:, _OUT_Y].T, self._signals[:, _OUT_E].T
+        self._position = np.zeros(1, _INDEX)
+        self.state = {
+            "position": self._position,
+            "x": self._x,
+            "signals": self._signals,
+            "x_powers": np.zeros((blocks, count), np.float32),
+            "bands": np.ndarray((outputs, count), BandState.dtype, self._bands, 0, self._bands.strides),
+            "status": Status.zeros(outputs),
+        }
+        shared = {"period": block / rate, "band_count": count, "blocks": blocks, "band_of": band_of, "x": self._x}
+        shared |= {"window": np.sin(np.pi * (np.arange(2 * block) + 0.5) / (2 * block)).astype(real)}
+        shared |= {"x_powers": self.state["x_powers"], "spectra": aligned(10 * block, real)}
+        self._frames = [
+            Directory(Frames, signals=self._signals[k], bands=self._bands[k], status=self.state["status"][k:], **shared)
+            for k in range(outputs)
+        ]
+        self._suppress = _suppressor(real)
+
+    def room(self) -> int:
+        return self.latency - self._fill
+
+    def before(self, x: np.ndarray, d: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        self._x[self._fill : self._fill + len(x)] = mix(x)
+        return x, d
+
+    def after(self, y: np.ndarray, e: np.ndarray) -> None:
+        start = self._fill
+        self._position[0] = self._fill = stop = start + len(e)
+        y[:], e[:] = self._y[start:stop], self._e[start:stop]
+
+    def end_frame(self, channels: Sequence[Channel], adapt: bool) -> None:
+        lag = self._lag()
+        blocks_late = -1 if lag is None else max(round(lag / self.latency), 0)
+        for frames, channel in zip(self._frames, channels, strict=True):
+            assert isinstance(channel.engine, OverlapSaveEngine)
+            self._suppress(frames.address, channel.engine.plan.address, channel.position // self.latency, blocks_late)
+        self._position[0] = self._fill = 0
+
+    def loaded(self) -> None:
+        self._fill = int(self._position[0])
+
+    def restore(self, stored: State) -> None:
+        super().restore(stored)
+        require("suppressor", 0 <= self._fill < self.latency)
+
+
+@cache
+def _suppressor(real: np.dtype) -> Any:
+    def suppress(address: int, plan_address: int, number: int, lag: int) -> int:
+        frames, plan, mode = pointer(address, Frames), pointer(plan_address, Plan), swap_float_mode(NO_DENORMALS)
+        block, signals, spectra = plan.block, pointer(frames.signals, real), pointer(frames.spectra, real)
+        older, newer = ahead(spectra, 8 * block), ahead(spectra, 9 * block)
+        d, y, raw, x = pointer(plan.d, real), pointer(plan.y, real), pointer(plan.e, real), pointer(frames.x, real)
+        window, band_of = pointer(frames.window, real), pointer(frames.band_of, _INDEX)
+        frames.newest, frames.found, frames.lag = number % frames.blocks, lag >= 0, min(max(lag, 0), frames.blocks - 1)
+        for n in range(block):
+            signals[_OUT_Y * block + n] = signals[_D * block + n]
+        for row in range(4):
+            last = ahead(signals, row * block)
+            for n in range(block):
+                older[n] = last[n] * window[n]
+                last[n] = d[n] if row == _D else d[n] - y[n] if row == _E else raw[n] if row == _RAW else x[n]
+                newer[n] = last[n] * window[block + n]
+            forward(plan, older, newer, ahead(spectra, 2 * row * block))
+        powers = x_powers(frames, 0)
+        for k in range(frames.band_count):
+            b = band(frames, k)
+            powers[k] = b.d = b.e = b.raw = b.y = 0.0
+        for n in range(2 * block):
+            k = band_of[n & block - 1]
+            b, of_d, of_raw = band(frames, k), np.float64(spectra[n]), np.float64(spectra[2 * _RAW * block + n])
+            b.d += of_d * of_d
+            b.e += np.float64(spectra[2 * _E * block + n]) ** 2
+            b.raw += of_raw * of_raw
+            b.y += (of_d - of_raw) ** 2
+            powers[k] += spectra[2 * _X * block + n] ** 2
+        untouched = set_gains(frames)
+        for n in range(0 if untouched else 2 * block):
+            spectra[n] = spectra[2 * _E * block + n] * band(frames, band_of[n & block - 1]).gain
+        inverse(plan, spectra, older, newer)
+        for n in range(block):
+            e = signals[_OVERLAP * block + n] + older[n] * window[n]
+            signals[_OVERLAP * block + n], signals[_OUT_E * block + n] = newer[n] * window[block + n], e
+            signals[_OUT_Y * block + n] -= e
+        swap_float_mode(mode)
+        return 0
+
+    return entry(suppress)
