@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from momentap import snapshot as snapshot
     from momentap import theory as theory
     from momentap.config import Config as Config
+    from momentap.duplex.call import Duplex as Duplex
     from momentap.filter import Filter as Filter
     from momentap.monitor import Details as Details
     from momentap.monitor import Report as Report
@@ -51,6 +52,7 @@ __version__ = "0.1.0"
 _SUBMODULES = ("checks", "snapshot", "theory")
 _HOMES = {
     "Config": "config",
+    "Duplex": "duplex.call",
     "Filter": "filter",
     **dict.fromkeys(("Details", "Report"), "monitor"),
     **dict.fromkeys(("Sample", "SampleRule", "Update"), "rules.base"),
