@@ -12,7 +12,7 @@ const FRAME_OVERHEAD = 256; // What keeping a frame costs besides its samples, i
 const WINDOW_FRAMES = 4;
 const WINDOW_MESSAGES = 256;
 const SILENCE_SECONDS = 10; // A server that owes an answer for longer is taken to be gone.
-const OPTIONS = "config token timeout bufferBytes force format onreport reportInterval onstatus WebSocket".split(" ");
+const OPTIONS = "config keep token timeout bufferBytes force format onreport reportInterval onstatus WebSocket".split(" ");
 const PASSING = [500, 502, 503, 504]; // With no problem document: from a proxy, or a server that is stopping.
 const NOTHING_TO_SAVE = ["not_found", "epoch_changed", "superseded"];
 
@@ -34,6 +34,7 @@ const toJson = (message) =>
     return value;
   });
 
+const dChannels = (config) => config.channels ?? config.outputs;
 const randomName = () => hex(crypto.getRandomValues(new Uint8Array(16)));
 
 /**
@@ -44,6 +45,7 @@ const randomName = () => hex(crypto.getRandomValues(new Uint8Array(16)));
 export async function connect(url, name, options = {}) {
   const settings = {
     token: globalThis.process?.env?.MOMENTAP_TOKEN,
+    keep: true,
     timeout: 30,
     bufferBytes: 32 << 20,
     reportInterval: 1,
@@ -62,11 +64,15 @@ export async function connect(url, name, options = {}) {
     throw fault("invalid_name", "a name is letters, digits, '_', '-' and '.', and does not start with '.' or '-'");
   }
   const http = new Http(url, name, settings);
-  const description = await http.json(settings.config ? "PUT" : "GET", "", toJson(settings.config));
+  const query = settings.config && !settings.keep ? "?keep=false" : "";
+  const description = await http.json(settings.config ? "PUT" : "GET", query, toJson(settings.config));
   if (!description?.epoch) throw http.foreign();
+  if (!settings.keep && description.keep !== false) {
+    throw fault("config_conflict", `keep is false, but the service stores ${name}`);
+  }
   const stream = new Stream(http, description, settings);
   await stream.command({ type: "continue" });
-  return new RemoteFilter(http, stream);
+  return new RemoteFilter(http, stream, Boolean(description.new));
 }
 
 /** Calls take effect in the order in which they are made. They need not be awaited in between: they are pipelined. */
@@ -74,7 +80,9 @@ class RemoteFilter {
   #http;
   #stream;
 
-  constructor(http, stream) {
+  constructor(http, stream, isNew) {
+    /** Whether this client created the filter. */
+    this.isNew = isNew;
     this.#http = http;
     this.#stream = stream;
   }
@@ -119,6 +127,8 @@ class RemoteFilter {
   async save() { await this.#stream.command({ type: "save" }); }
   async weights() { return (await this.#read("/weights")).weights; }
   report(output = 0) { return this.#read(`/report?output=${encodeURIComponent(output)}`); }
+  /** The report of every output, or of every channel of a bank. */
+  async reports() { return (await this.#read("/reports")).reports; }
 
   async snapshot() {
     await this.save();
@@ -270,7 +280,8 @@ class Stream {
     this.Values = { f32: Float32Array, f64: Float64Array }[this.#format];
     if (!this.Values) throw fault("invalid_input", 'format must be "f32" or "f64"');
     this.limit = single ? 1e12 : this.#format === "f32" ? 3e38 : 1e50;
-    Object.assign(this, { config, position, latency, xWidth: parts * x_channels, dWidth: parts * config.outputs });
+    const [xWidth, dWidth] = [parts * x_channels, parts * dChannels(config)];
+    Object.assign(this, { config, position, latency, xWidth, dWidth });
     [this.#http, this.#settings, this.#epoch] = [http, settings, epoch];
     this.#sampleBytes = (this.xWidth + this.dWidth) * this.Values.BYTES_PER_ELEMENT;
   }
@@ -405,7 +416,7 @@ class Stream {
     }
     this.#waiting = replay.concat(this.#waiting);
     // The most that a message may hold follows from the work of a sample, which only the server knows in full.
-    const work = Math.max(config.taps * config.inputs * config.outputs, limits.max_work / limits.samples);
+    const work = Math.max(config.taps * config.inputs * dChannels(config), limits.max_work / limits.samples);
     const fitting = Math.min(FRAME_BYTES / this.#sampleBytes, FRAME_WORK / work, limits.samples);
     this.#frameSamples = Math.max(1, Math.floor(fitting));
     this.#greeted = this.#resumable = this.#adapt = true;
@@ -475,6 +486,7 @@ class Stream {
     const query = new URLSearchParams({
       ...{ format: this.#format, report: onreport ? reportInterval : 0, halt: true },
       ...{ session: this.#session, epoch: this.#epoch },
+      ...(onreport && this.config.channels ? { each: true } : {}),
       ...(this.#resumable ? { received: this.position } : { force: Boolean(force) }),
     });
     const lost = (why) => this.#broken(fault("unreachable", `cannot reach ${this.#http.server}: ${why}`));

@@ -20,17 +20,12 @@ def check_name(name: str, limits: Limits) -> None:
     wire.check_name(name)
 
 
-def footprint(config: Config) -> int:
-    """The memory of a filter and of the draft or snapshots that go with it."""
-    return 2 * config.nbytes
-
-
 def check_config(config: Config, limits: Limits) -> None:
-    weights = config.taps * config.inputs * config.outputs
+    weights = config.taps * config.inputs * config.d_channels
     if weights > limits.max_taps:
         raise refusal("filter_too_large", f"the filter has {weights:,} taps in all", "max_taps", limits)
-    if footprint(config) > limits.max_memory_bytes:
-        what = f"the filter needs {footprint(config):,} bytes"
+    if 2 * config.nbytes > limits.max_memory_bytes:
+        what = f"the filter, with the copy on which a change is made, needs {2 * config.nbytes:,} bytes"
         raise refusal("filter_too_large", what, "max_memory_bytes", limits)
     if config.work > limits.max_work:
         raise refusal("filter_too_large", f"one sample takes {config.work:,} multiply-adds", "max_work", limits)

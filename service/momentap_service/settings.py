@@ -36,7 +36,7 @@ class Limits(BaseModel):
     max_message_bytes: PositiveInt = Field(16 * MIB, description="A stream message or an HTTP body.")
     max_snapshot_bytes: PositiveInt = Field(128 * MIB, description="An uploaded snapshot.")
     max_work: PositiveInt = Field(1 << 33, description="Multiply-adds in one message: taps x samples.")
-    max_taps: PositiveInt = Field(1 << 18, description="Weights in one filter: taps x inputs x outputs.")
+    max_taps: PositiveInt = Field(1 << 18, description="Weights in one filter: taps x inputs x outputs or channels.")
     max_name_length: PositiveInt = Field(128, description="Characters in a filter's name.")
     max_filters: PositiveInt = Field(100_000, description="Filters in the store.")
     max_memory_bytes: PositiveInt = Field(2048 * MIB, description="Live filters, and long messages in progress.")
@@ -59,6 +59,7 @@ class Settings(BaseSettings, Limits):
     tls_certificate: Path | None = None
     tls_key: Path | None = None
     idle_seconds: float = Field(300, gt=0)
+    unkept_seconds: float = Field(30, gt=0)
     client_timeout_seconds: float = Field(20, gt=0, le=86400)
     lease_seconds: float = Field(3, ge=0.5, le=3600)
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"

@@ -1,9 +1,11 @@
+import io
 import json
 import re
 import struct
 
 import numpy as np
 import pytest
+import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -159,3 +161,14 @@ def test_a_later_server_may_add_events_and_fields():
     assert events.read_event({"type": "new"}) is None
     event = events.read_event({"type": "confirm", "position": 3, "new": 1})
     assert (type(event), event.position) == (events.Confirm, 3)
+
+
+def test_ulaw_is_that_of_libsndfile():
+    raw = {"format": "RAW", "subtype": "ULAW", "samplerate": 8000}
+    layout, codes = wire.Layout(mt.Config(taps=1), "ulaw", "e"), bytes(range(256))
+    levels, _ = soundfile.read(io.BytesIO(codes), channels=1, **raw)
+    assert np.array_equal(np.column_stack(layout.unpack_request(codes)).ravel(), levels)
+    every, coded = np.arange(-32767, 32768, dtype=np.int16), io.BytesIO()
+    soundfile.write(coded, every, **raw)
+    assert bytes(layout.pack_answer(every, every / 32768)) == coded.getvalue()
+    assert (layout.pack_answer(None, np.array([2.0, -2.0])), layout.clipped) == (b"\x80\x00", 2)

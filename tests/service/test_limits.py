@@ -4,7 +4,6 @@ import pytest
 from websockets.exceptions import ConnectionClosed
 
 import momentap as mt
-from momentap_service.limits import footprint
 from momentap_service.transport.http import MAX_HEAD_BYTES
 from tests.servers import wait_for
 from tests.service.talk import LMS, Talk, code, expected, frames, refusal, signals
@@ -54,7 +53,8 @@ def test_counts(serve):
 
 
 def test_memory_is_found_by_letting_idle_filters_go(serve):
-    server = serve(max_memory_bytes=int(2.5 * footprint(mt.Config(**LMS))))
+    each = mt.Config(**LMS).nbytes + 2 * len(mt.Filter(**LMS).snapshot())
+    server = serve(max_memory_bytes=int(2.5 * each))
     for name in "abcd":
         assert server.http.put(f"/v1/filters/{name}", json=LMS).status_code == 201
     assert code(server.http.put("/v1/filters/e", json={"taps": 100_000})) == (422, "filter_too_large")
@@ -64,7 +64,7 @@ def test_memory_is_found_by_letting_idle_filters_go(serve):
         assert server.http.get("/v1/filters/c").status_code == 200
     assert refusal(server, "c") is None
     with Talk(server, "a") as talk:
-        assert talk.ask(bytes(1 << 17)) == talk.ask(bytes(1 << 17)) == bytes(1 << 17)
+        assert talk.ask(long := bytes(1 << 16) + bytes(16)) == talk.ask(long) == long
         assert talk.ask(bytes(1 << 20))["code"] == "memory_full"
 
 

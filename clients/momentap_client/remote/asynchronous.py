@@ -45,6 +45,7 @@ class AsyncRemoteFilter:
         timeout: float = 30,
         buffer_bytes: int = 32 << 20,
         force: bool = False,
+        keep: bool = True,
         snapshot: bytes | None = None,
         true_weights: Any = None,
         **settings: Any,
@@ -57,7 +58,9 @@ class AsyncRemoteFilter:
             raise InputError("a snapshot holds its own settings: give it or them, not both")
         self.name, self._address = name, Address(url, name, token)
         self._timeout, self._buffer_bytes, self._force = timeout, buffer_bytes, force
-        self._wanted = Config.parse(settings) if settings else None, snapshot, true_weights
+        self._wanted, self._keep = (_as_given(settings) if settings else None, snapshot, true_weights), bool(keep)
+        self.is_new = False
+        """Whether this client created the filter."""
         self._http = Http(self._address, timeout)
         self._turn = asyncio.Lock()
         self._link: Link | None = None
@@ -134,6 +137,11 @@ class AsyncRemoteFilter:
     async def report(self, output: int = 0) -> Report:
         return await self._read("/report", Report.model_validate_json, lambda r: r.position, output=output)
 
+    async def reports(self) -> list[Report]:
+        """The report of every output, or of every channel of a bank."""
+        answer = await self._read("/reports", wire.decode, lambda answer: answer["position"])
+        return [Report.model_validate(report) for report in answer["reports"]]
+
     async def details(self, output: int = 0, matrices: bool = False) -> Details:
         query = {"output": output, "matrices": bool(matrices)}
         return await self._read("/details", Details.model_validate_json, lambda r: r.position, **query)
@@ -192,16 +200,23 @@ class AsyncRemoteFilter:
     async def __aenter__(self) -> Self:
         if self._link:
             return self
-        (config, stored, true_weights), http = self._wanted, self._http
+        (arguments, stored, true_weights), http = self._wanted, self._http
         try:
+            query: dict[str, Any] = {} if self._keep else {"keep": False}
             if stored is not None:
                 snapshot.peek(stored)
-                query = {"new_epoch": secrets.token_hex(8), "force": self._force}
-                await self._begin(await http.describe("PUT", "/snapshot", bytes(stored), **query))
-            elif config is not None:
-                await self._begin(await http.describe("PUT", "", config.model_dump(mode="json")))
+                query |= {"new_epoch": secrets.token_hex(8), "force": self._force}
+                description = await http.describe("PUT", "/snapshot", bytes(stored), **query)
+            elif arguments is not None:
+                description = await http.describe("PUT", "", arguments, **query)
             else:
-                await self._begin(await http.describe("GET"))
+                description = await http.describe("GET")
+            if not self._keep and description.get("keep", True):
+                raise ServiceError("config_conflict", f"keep=False, but the service stores {self.name!r}")
+            self.is_new = description.get("new", False)
+            await self._begin(description)
+            if self.is_new and not self._keep:
+                await self._command(CONTINUE)  # The open stream keeps the filter until the first samples come.
             if true_weights is not None:
                 await self.set_true_weights(true_weights)
         except BaseException:
@@ -291,6 +306,19 @@ class AsyncRemoteFilter:
 
     def _as_json(self, name: str, weights: Any) -> Any:
         return wire.to_json(validation.numbers(self.config, name, weights))
+
+
+def _as_given(settings: dict[str, Any]) -> dict[str, Any]:
+    """Checked settings as JSON, with no default filled in, so that they name the same filter in every release."""
+    whole, given = Config.parse(settings).model_dump(mode="json"), {}
+    for key, value in settings.items():
+        try:
+            given |= wire.decode(wire.encode({key: value}))
+        except TypeError:  # An object, such as a rule or a dtype.
+            if key not in whole:
+                return whole
+            given[key] = whole[key]
+    return given
 
 
 connect_async = AsyncRemoteFilter

@@ -40,6 +40,7 @@ def connect(url: str, name: str, **options: Any) -> "RemoteFilter":
     - `timeout` (30): seconds for which a failing service is tried again before a call raises.
     - `buffer_bytes` (32 MiB): the most unsaved input kept for a replay. When it is full, calls wait for a save.
     - `force`: take the filter from a client that is writing to it.
+    - `keep` (True): with False the filter is never stored, and is gone 30 seconds after its last use.
     - `snapshot`: create or replace the filter from these bytes.
     """
     return RemoteFilter(AsyncRemoteFilter(url, name, **options))
@@ -59,6 +60,11 @@ class RemoteFilter:
         except BaseException:
             self._stop()
             raise
+
+    @property
+    def is_new(self) -> bool:
+        """Whether this client created the filter."""
+        return self._remote.is_new
 
     @property
     def config(self) -> Config:
@@ -97,6 +103,10 @@ class RemoteFilter:
 
     def report(self, output: int = 0) -> Report:
         return self._run(self._remote.report, output)
+
+    def reports(self) -> list[Report]:
+        """The report of every output, or of every channel of a bank."""
+        return self._run(self._remote.reports)
 
     def details(self, output: int = 0, matrices: bool = False) -> Details:
         return self._run(self._remote.details, output, matrices)

@@ -34,7 +34,7 @@ class Samples(Call[tuple[Any, Any]]):
         super().__init__()
         config = session.config
         self._layout, self._shape, self._filled = session.layout, shape, 0
-        columns = (count,) if config.outputs == 1 else (count, config.outputs)
+        columns = (count,) if config.d_channels == 1 else (count, config.d_channels)
         self._y, self._e = np.empty(columns, config.dtype), np.empty(columns, config.dtype)
         self._finish_if_full()
 

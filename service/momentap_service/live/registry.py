@@ -69,16 +69,16 @@ class Registry:
                 if slot.current is None:
                     await self._release(slot)
 
-    async def install(self, slot: Slot, config: Config, build: Callable[[], ReplayState]) -> None:
+    async def install(self, slot: Slot, config: Config, keep: bool, build: Callable[[], ReplayState]) -> None:
         """Put a new filter in a slot, if there is room for it."""
-        is_new = slot.is_empty
+        is_new = slot.is_empty and keep
         self._creating += is_new
         try:
             if is_new:
                 total = self._creating + await self.storage.call(self.storage.store.count)
                 if total > self.settings.max_filters:
                     raise limits.refusal("too_many_filters", "the store is full", "max_filters", self.settings)
-            async with self.reserve(limits.footprint(config)):
+            async with self.reserve(config.nbytes):
                 await slot.replace(lambda: (build(), None))
         finally:
             self._creating -= is_new
@@ -93,9 +93,18 @@ class Registry:
         meta = (await _open(row))[0] if verify else Meta.decode(row.meta)
         return meta, self._streaming_elsewhere(meta)
 
+    async def stamp(self, name: str) -> tuple[str, int, int]:
+        """The filter's epoch, and then what changes whenever its report may have."""
+        if slot := await self._local(name):
+            return slot.state.epoch, slot.state.version, slot.divergences
+        meta = Meta.decode((await self._read(name)).meta)
+        return meta.epoch, meta.version, 0
+
     async def page(self, after: str, limit: int) -> dict[str, Any]:
         store = self.storage.store
         rows, total = await self.storage.call(lambda: (store.page(after, limit + 1), store.count()))
+        unkept = {name: b"" for name, slot in self.slots.items() if slot.unkept}
+        rows = sorted((dict(rows) | {name: b"" for name in unkept if name > after}).items())
         filters, unreadable = [], []
         for name, stored in rows[:limit]:
             slot = self.slots.get(name)
@@ -108,7 +117,7 @@ class Registry:
             except ServiceError:
                 unreadable.append(name)
         following = rows[limit - 1][0] if len(rows) > limit else None
-        return {"filters": filters, "damaged": unreadable, "next": following, "total": total}
+        return {"filters": filters, "damaged": unreadable, "next": following, "total": total + len(unkept)}
 
     async def inspect(self, name: str, look: Callable[[Filter], T], quick: bool = False) -> T:
         """Apply `look` to a copy of the filter, in a thread, while its stream goes on.
@@ -118,7 +127,7 @@ class Registry:
         if self.lease.store and not await self._local(name):
             async with self._lock(f"{name}/copy"), self._restored(await self._read(name)) as state:
                 return await run(lambda: look(state.filter))
-        async with self._lock(f"{name}/copy"):  # A filter's footprint has room for one.
+        async with self._lock(f"{name}/copy"):  # One copy of a filter at a time.
             async with self.own(name, ANY_WRITER) as slot:
                 if quick and slot.light:
                     return look(slot.state.view())
@@ -153,7 +162,7 @@ class Registry:
         if grant.row:
             try:
                 async with self._restored(grant.row) as state:
-                    slot.adopt(state)
+                    slot.adopt(state, grant.row)
             except ServiceError as error:
                 if error.code != "corrupt_filter":
                     raise
@@ -177,7 +186,7 @@ class Registry:
     @asynccontextmanager
     async def _restored(self, row: Row) -> AsyncIterator[ReplayState]:
         meta, config = await _open(row)
-        async with self.reserve(limits.footprint(config)):
+        async with self.reserve(config.nbytes):
             try:
                 state = await run(lambda: ReplayState.load(meta, row))
             except InputError as error:
@@ -200,7 +209,7 @@ class Registry:
             self.memory -= size
 
     def _charge(self, slot: Slot) -> None:
-        size = limits.footprint(slot.current.filter.config) if slot.current else 0
+        size = slot.footprint
         self.memory, slot.charged = self.memory + size - slot.charged, size
 
     # Leaving memory
@@ -211,6 +220,13 @@ class Registry:
         for rank, slot in enumerate(idle):
             if slot.lost or slot.used < stale or rank < len(idle) - MAX_IDLE:
                 await self._evict(slot)
+        for slot in [slot for slot in self.slots.values() if slot.unkept]:
+            used = slot.used
+            if time.monotonic() - used > self.settings.unkept_seconds and not (slot.writer or slot.lock.locked()):
+                async with slot.lock:
+                    if slot.used == used and self.slots.get(slot.name) is slot:  # No call came first.
+                        log.info("%s: gone, since it is not kept and is no longer used", slot.name)
+                        await self._release(slot)
 
     async def close(self) -> bool:
         """Save every filter, and say whether that worked."""
@@ -231,14 +247,14 @@ class Registry:
 
     async def _evict(self, slot: Slot) -> None:
         async with slot.lock:
-            if self.slots.get(slot.name) is slot and not (slot.writer or slot.unsaved):
+            if self.slots.get(slot.name) is slot and not (slot.writer or slot.unsaved or slot.unkept):
                 await self._release(slot)
 
     async def _hand_over(self, wanted: Wanted) -> None:
         with suppress(ServiceError):  # The other replica keeps asking.
             async with self._lock(wanted.name):
                 if slot := self.slots.get(wanted.name):
-                    if slot.writer and wanted.claim not in (ANY_WRITER, slot.writer.session):
+                    if slot.unkept or (slot.writer and wanted.claim not in (ANY_WRITER, slot.writer.session)):
                         return
                     if slot.unsaved:
                         await slot.save()
@@ -258,7 +274,7 @@ class Registry:
 
 
 def _is_idle(slot: Slot) -> bool:
-    return not (slot.writer or slot.unsaved or slot.lock.locked())
+    return not (slot.writer or slot.unsaved or slot.unkept or slot.lock.locked())
 
 
 async def _open(row: Row) -> tuple[Meta, Config]:

@@ -64,11 +64,16 @@ class ReplayState:
     """How many of `retunes` have been applied to the filter."""
     acknowledged: int = -1
     pending: PendingCheckpoint | None = None
+    arguments: dict[str, Any] | None = None
+    keep: bool = True
+    """False for a filter that lives in memory alone."""
 
     @classmethod
-    def begin(cls, filter: Filter, epoch: str | None = None, created: dict[str, Any] | None = None) -> Self:
+    def begin(
+        cls, filter: Filter, epoch: str | None = None, arguments: dict[str, Any] | None = None, keep: bool = True
+    ) -> Self:
         config = filter.config.model_dump(mode="json")
-        return cls(filter, _name_epoch(epoch), created or config, config)
+        return cls(filter, _name_epoch(epoch), config, config, arguments=arguments or {}, keep=keep)
 
     @classmethod
     def load(cls, meta: Meta, row: Row) -> Self:
@@ -84,6 +89,7 @@ class ReplayState:
             session=meta.session,
             retunes=meta.retunes,
             applied=len(meta.retunes),
+            arguments=meta.arguments,
         )
 
     def draft(self, share: bool = False) -> Self:
@@ -98,7 +104,7 @@ class ReplayState:
         return filter
 
     def view(self) -> Filter:
-        """As `settled`, for reading only: it makes no copy except during a replay."""
+        """As `settled`, but the filter itself, except during a replay."""
         return self.settled() if self.applied < len(self.retunes) else self.filter
 
     def expect(self, epoch: str | None) -> None:
@@ -123,7 +129,7 @@ class ReplayState:
         if session is not None and self.applied < len(self.retunes):
             answer = self._replay(x, d, adapt)
         elif session is None and self.base:
-            filter = self.settled()
+            filter = self.view()
             answer = filter.process(x, d, adapt=adapt)
             self._drop_base(filter)
         else:
@@ -277,7 +283,7 @@ class ReplayState:
         elif pending:
             self.pending = pending._replace(newest=False)
         filter = self.view()
-        row = Row(self.meta(streaming).encode(), filter.snapshot(), self.base)
+        row = Row(self.meta(streaming).encode(), filter.snapshot() if self.keep else b"", self.base)
         return Checkpoint(row, self.version, self.base_position if self.session else filter.position)
 
     def meta(self, streaming: bool = False) -> Meta:
@@ -294,6 +300,8 @@ class ReplayState:
             retunes=self.retunes,
             last_call=self.last_call,
             streamed_at=time.time() if streaming else 0,
+            arguments=self.arguments,
+            keep=self.keep,
         )
 
 

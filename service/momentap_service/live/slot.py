@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol, TypeVar
 
+from momentap.errors import DivergenceError
 from momentap.filter import Filter
 from momentap.wire import ServiceError, events, to_problem
 from momentap_service.live.replay import Checkpoint, ReplayState
@@ -57,6 +58,9 @@ class Slot:
         self.charged = 0
         """Its share of the registry's memory."""
         self.light = True
+        self.divergences = 0
+        """Calls that diverged. Each changes the filter's report, but not its version."""
+        self._snapshot_bytes = 0
         self._stored_version: int | None = None
         self._saved_position = 0
         self._timer: asyncio.TimerHandle | None = None
@@ -76,10 +80,22 @@ class Slot:
 
     @property
     def unsaved(self) -> bool:
-        return self.current is not None and not self.lost and self.current.version != self._stored_version
+        state = self.current
+        return state is not None and state.keep and not self.lost and state.version != self._stored_version
 
-    def adopt(self, state: ReplayState) -> None:
-        """Take a state that is already in the store."""
+    @property
+    def unkept(self) -> bool:
+        """Whether this holds a filter that exists nowhere else."""
+        return self.current is not None and not self.current.keep and not self.lost
+
+    @property
+    def footprint(self) -> int:
+        """The bytes of the filter, and of the base and the pending checkpoint that a resumable stream adds."""
+        return self.current.filter.config.nbytes + 2 * self._snapshot_bytes if self.current else 0
+
+    def adopt(self, state: ReplayState, row: Row) -> None:
+        """Take a state that is already in the store, as `row`."""
+        self._snapshot_bytes = max(len(row.snapshot), len(row.base))
         self.current, self.damage, self._stored_version = state, None, state.version
         self.light = state.filter.config.nbytes <= LIGHT_BYTES
 
@@ -140,7 +156,8 @@ class Slot:
 
         try:
             return await self.replace(build, light and self.light)
-        except BaseException:
+        except BaseException as error:
+            self.divergences += isinstance(error, DivergenceError)
             if state.filter.position != position:
                 state.filter = await run(lambda: Filter.restore(before))
             raise
@@ -151,8 +168,8 @@ class Slot:
             return state, result, state.checkpoint(streaming=self.writer is not None)
 
         state, result, checkpoint = await run(prepare, light)
-        await self._outcome(self._write(checkpoint.row, urgent=True))
-        self.adopt(state)
+        await self._outcome(self._write(checkpoint.row, state.keep))
+        self.adopt(state, checkpoint.row)
         self._saved_position = checkpoint.position
         return result
 
@@ -166,7 +183,7 @@ class Slot:
     async def delete(self) -> None:
         if self.is_empty:
             raise missing(self.name)
-        await self._outcome(self._write(None, urgent=True))
+        await self._outcome(self._write(None, not self.unkept))
         self.current = self.damage = None
         self.dismiss(ServiceError("not_found", f"the filter {self.name!r} has been deleted"))
 
@@ -174,7 +191,7 @@ class Slot:
         """Store everything, now."""
         state = self.state
         checkpoint = await run(lambda: state.checkpoint(streaming=self.writer is not None), self.light)
-        await self._outcome(self._write(checkpoint.row, urgent=True))
+        await self._outcome(self._write(checkpoint.row, state.keep))
         self._stored(state, checkpoint)
 
     # Checkpoints, which no frame waits for
@@ -196,7 +213,7 @@ class Slot:
             if self.lost or state is None or not (self.unsaved or (self.resumable and state.needs_replay)):
                 return
             checkpoint = await run(lambda: state.checkpoint(streaming, compact=streaming), self.light)
-            written = self._write(checkpoint.row, urgent=False)
+            written = self._write(checkpoint.row, state.keep, urgent=False)
         try:
             await self._outcome(written)
         except ServiceError as error:
@@ -229,14 +246,14 @@ class Slot:
         self._stored_version, self._saved_position = checkpoint.version, checkpoint.position
         self.announce()
 
-    def _write(self, row: Row | None, urgent: bool) -> asyncio.Future[bool]:
+    def _write(self, row: Row | None, keep: bool, urgent: bool = True) -> asyncio.Future[bool] | None:
         if self.lost:
             raise self.lose()
-        return self._storage.write(Write(self.name, self.fence, row), urgent)
+        return self._storage.write(Write(self.name, self.fence, row), urgent) if keep else None
 
-    async def _outcome(self, written: asyncio.Future[bool]) -> None:
+    async def _outcome(self, written: asyncio.Future[bool] | None) -> None:
         try:
-            accepted = await written
+            accepted = written is None or await written
         except ServiceError:
             # The write may have landed all the same, so the state here has to be stored over it.
             self._stored_version = None

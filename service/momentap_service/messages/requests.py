@@ -22,7 +22,7 @@ SAMPLE_OVERHEAD = 200
 
 
 def light_samples(config: Config) -> int:
-    return LIGHT_WORK // (config.work + SAMPLE_OVERHEAD * config.outputs)
+    return LIGHT_WORK // (config.work + SAMPLE_OVERHEAD * config.d_channels)
 
 
 def parse_json(text: bytes, settings: Limits) -> dict[str, Any]:

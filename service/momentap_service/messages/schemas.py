@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from momentap.config import Config
 from momentap.model import Settings as Checked
+from momentap.monitor.report import Report, State
 from momentap.wire import CODES, Format, Output
 from momentap.wire.arrays import JsonArray
 from momentap.wire.events import MAX_POSITION, Label
@@ -28,6 +29,17 @@ class RestartQuery(WriteQuery):
     new_epoch: Label | None = Field(None, description="A random name for the new epoch makes a retry safe.")
 
 
+_KEEP = "False: never store the filter, and remove it soon after its last use."
+
+
+class CreateQuery(Checked, defer_build=False):
+    keep: bool = Field(True, description=_KEEP)
+
+
+class SnapshotQuery(RestartQuery):
+    keep: bool | None = Field(None, description=f"{_KEEP} A filter that exists stays as it was created.")
+
+
 class FrameQuery(WriteQuery):
     format: Format = Field("f32", description="The type of a binary frame's values.")
     output: Output = Field("ye", description="Whether to answer with y and e, or e alone.")
@@ -40,6 +52,7 @@ class ProcessQuery(FrameQuery):
 
 class StreamQuery(FrameQuery):
     report: float = Field(2, ge=0)
+    each: bool = False
     halt: bool = False
     session: Label | None = None
     received: Position | None = None
@@ -67,10 +80,21 @@ class FilterInfo(BaseModel):
     latency: int = Field(description="Samples by which y and e lag.")
     x_channels: int = Field(description="Channels of x in a frame.")
     streaming: bool = Field(description="Whether a writer is attached.")
+    keep: bool = Field(description="Whether the filter is stored.")
+
+
+class Created(FilterInfo):
+    new: bool = Field(description="False if the name already had a filter.")
+
+
+class Listed(FilterInfo):
+    state: State | Literal["unmonitored"] | None = Field(
+        None, description="With `states`: the worst state of its outputs, or null if that is not yet known."
+    )
 
 
 class Page(BaseModel):
-    filters: list[FilterInfo]
+    filters: list[Listed]
     damaged: list[str] = Field(description="Names on this page whose stored description cannot be read.")
     next: str | None = Field(description="Pass this as `after` for the next page.")
     total: int
@@ -85,6 +109,11 @@ class Processed(BaseModel):
 
 class Weights(BaseModel):
     weights: JsonArray | None
+    position: int
+
+
+class EveryReport(BaseModel):
+    reports: list[Report] = Field(description="One for each output, or for each channel of a bank.")
     position: int
 
 

@@ -33,6 +33,9 @@ class Meta:
     last_call: str | None
     streamed_at: float
     """When a writer was last seen attached, in Unix time; 0 if there is none."""
+    arguments: dict[str, Any] | None = None
+    """What the creating call said, before any default was filled in. The first release did not store it."""
+    keep: bool = True
 
     def encode(self) -> bytes:
         text = wire.encode(self)
@@ -49,7 +52,7 @@ class Meta:
 
     def describe(self, name: str, streaming: bool) -> dict[str, Any]:
         """The filter as the protocol shows it."""
-        shown = ("config", "position", "epoch", "latency", "x_channels")
+        shown = ("config", "position", "epoch", "latency", "x_channels", "keep")
         return {"name": name, **{field: getattr(self, field) for field in shown}, "streaming": streaming}
 
 

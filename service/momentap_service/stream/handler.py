@@ -5,7 +5,7 @@ import time
 from contextlib import AsyncExitStack, suppress
 
 from momentap import wire
-from momentap.errors import MomentapError
+from momentap.errors import DivergenceError, MomentapError
 from momentap.wire import ServiceError, events
 from momentap_service import limits
 from momentap_service.live.reports import MIN_INTERVAL_SECONDS
@@ -127,6 +127,7 @@ class Stream:
 
     def _refuse(self, error: MomentapError) -> None:
         event = self._protocol.refuse(self._slot.state, error)
+        self._slot.divergences += isinstance(error, DivergenceError)
         self._metrics.errors.labels(event.code).inc()
         self.notify(event)
 
@@ -138,12 +139,14 @@ class Stream:
 
     async def _report(self) -> None:
         slot, interval = self._slot, max(self._query.report, MIN_INTERVAL_SECONDS)
-        while not self._protocol.samples:
+        divergences, each = slot.divergences, self._query.each
+        while not self._protocol.samples and slot.divergences == divergences:
             await asyncio.sleep(slot.timer.wait(min(interval, 1)))
         with suppress(MomentapError):
-            async for report in self._service.reports.follow(slot.name, 0, interval, slot.timer):
-                if report:
-                    self.notify(events.Report(**report, clipped=self._protocol.layout.clipped))
+            async for reports in self._service.reports.follow(slot.name, None if each else 0, interval, slot.timer):
+                if reports:
+                    fields = reports[0] | {"reports": reports} if each else reports[0]
+                    self.notify(events.Report(**fields, clipped=self._protocol.layout.clipped))
 
     async def _detach(self) -> None:
         slot = self._slot

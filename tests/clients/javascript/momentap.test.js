@@ -156,3 +156,22 @@ test("a connection that cannot work says why", async (t) => {
   other.close().closeAllConnections();
   await assert.rejects(connect(elsewhere, "a", { timeout: 1000 }), { code: "unreachable" });
 });
+
+test("a bank that is not kept has a report for each channel", async (t) => {
+  const name = randomUUID();
+  let onreport;
+  const pushed = new Promise((resolve) => (onreport = resolve));
+  const f = await open(t, { config: { ...config, channels: 2 }, keep: false, onreport, reportInterval: 0.05 }, name);
+  await f.process([...x].map((value) => [value, -value]), [...d].map((value) => [value, value]));
+  assert.deepEqual((await f.weights())[0].map((w) => w.toFixed(6)), ["0.500000", "-0.500000"]);
+  assert.deepEqual((await f.reports()).map((report) => report.position), [x.length, x.length]);
+  assert.equal((await pushed).reports.length, 2);
+  await assert.rejects(connect(url, name, { config: { ...config, channels: 2 } }), { code: "config_conflict" });
+});
+
+test("it tells a new filter from one that was there", async (t) => {
+  const name = randomUUID();
+  const first = await open(t, {}, name);
+  await first.close();
+  assert.deepEqual([first.isNew, (await open(t, {}, name)).isNew], [true, false]);
+});

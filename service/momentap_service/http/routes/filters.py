@@ -19,9 +19,8 @@ from momentap_service.http.routes.exchange import (
 )
 from momentap_service.live.registry import NO_WRITER
 from momentap_service.live.replay import ReplayState
-from momentap_service.messages import requests
-from momentap_service.messages.schemas import EpochQuery, FilterInfo, Page
-from momentap_service.stores.meta import Meta
+from momentap_service.messages import creation, requests
+from momentap_service.messages.schemas import Created, CreateQuery, EpochQuery, FilterInfo, Page
 from momentap_service.workers import log
 
 router = APIRouter(prefix="/v1/filters", tags=["Filters"])
@@ -32,20 +31,32 @@ async def list_filters(
     service: TheService,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     after: Annotated[str, Query(description="The `next` of the page before.", max_length=4096)] = "",
+    states: Annotated[bool, Query(description="Add each filter's `state`, which loads those at rest.")] = False,
 ) -> Response:
     """A page of filters, in the order of their names."""
-    return json_response(await service.registry.page(after, limit))
+    page = await service.registry.page(after, limit)
+    if states:
+        found = await service.reports.states(page["filters"])
+        page["filters"] = [info | {"state": state} for info, state in zip(page["filters"], found, strict=True)]
+    return json_response(page)
 
 
 @router.put(
     "/{name}",
-    response_model=FilterInfo,
-    responses={201: {"model": FilterInfo, "description": "Created"}},
+    response_model=Created,
+    responses={201: {"model": Created, "description": "Created"}},
     openapi_extra=documented_body("NewFilter"),
 )
-async def create_filter(name: Name, request: Request, service: TheService) -> Response:
-    """Create a filter. Repeating the configuration that it was created with changes nothing."""
-    config, registry = Config.parse(await small_json(request, service)), service.registry
+async def create_filter(
+    name: Name, query: Annotated[CreateQuery, Query()], request: Request, service: TheService
+) -> Response:
+    """Create a filter. Repeating the arguments that it was created with changes nothing, and answers 200."""
+    arguments = await small_json(request, service)
+    config, registry = Config.parse(arguments), service.registry
+
+    def build() -> ReplayState:
+        return ReplayState.begin(Filter.from_config(config), arguments=arguments, keep=query.keep)
+
     try:
         meta, streaming = await registry.meta(name, verify=True)
     except ServiceError as error:
@@ -54,19 +65,12 @@ async def create_filter(name: Name, request: Request, service: TheService) -> Re
         limits.check_config(config, service.settings)
         async with own(request, name, NO_WRITER) as slot:
             if slot.is_empty:
-                await registry.install(slot, config, lambda: ReplayState.begin(Filter.from_config(config)))
+                await registry.install(slot, config, query.keep, build)
                 log.info("%s: created, %s with %d taps", name, config.rule.name, config.taps)
-                return describe(slot, 201)
+                return describe(slot, 201, new=True)
             meta, streaming = slot.state.meta(), slot.writer is not None
-    _check_same(meta, config)
-    return json_response(meta.describe(name, streaming))
-
-
-def _check_same(meta: Meta, config: Config) -> None:
-    created = Config.parse(meta.created)
-    if differing := [field for field, value in config if value != getattr(created, field)]:
-        detail = f"this name was created with another {' and '.join(differing)}: delete it, or use a new name"
-        raise ServiceError("config_conflict", detail, created=meta.created)
+    creation.check_same(meta, arguments, query.keep)
+    return json_response(meta.describe(name, streaming) | {"new": False})
 
 
 @router.get("/{name}", response_model=FilterInfo)

@@ -16,12 +16,13 @@ from momentap.monitor.report import Details, Report
 from momentap_service import limits
 from momentap_service.http.routes.exchange import Name, TheService, json_response
 from momentap_service.live.reports import MIN_INTERVAL_SECONDS
+from momentap_service.messages.schemas import EveryReport
 from momentap_service.service import Service
 from momentap_service.workers import first_of
 
 router = APIRouter(prefix="/v1/filters/{name}", tags=["Reports"])
 
-Which = Annotated[int, Query(ge=0, le=2**31, description="Which of the filter's outputs, from 0.")]
+Which = Annotated[int, Query(ge=0, le=2**31, description="Which output, or which channel of a bank, from 0.")]
 Interval = Annotated[float, Query(ge=MIN_INTERVAL_SECONDS, le=3600, description="Least seconds between reports.")]
 KEEP_ALIVE_SECONDS = 10
 
@@ -29,7 +30,14 @@ KEEP_ALIVE_SECONDS = 10
 @router.get("/report", response_model=Report)
 async def get_report(name: Name, service: TheService, output: Which = 0) -> Response:
     """Whether the filter is working, measured and predicted."""
-    return json_response(await service.reports.current(name, output))
+    return json_response((await service.reports.current(name, output))[0])
+
+
+@router.get("/reports", response_model=EveryReport)
+async def get_reports(name: Name, service: TheService) -> Response:
+    """The report of every output, or of every channel of a bank, all at one position."""
+    reports = await service.reports.current(name, None)
+    return json_response({"reports": reports, "position": reports[0]["position"]})
 
 
 @router.get("/details", response_model=Details)
@@ -72,7 +80,7 @@ async def watch(name: Name, service: TheService, output: Which = 0, interval: In
         with suppress(MomentapError):
             while True:
                 if report or time.monotonic() - sent > KEEP_ALIVE_SECONDS:
-                    yield b"event: report\ndata: %b\n\n" % wire.encode(report) if report else b":\n\n"
+                    yield b"event: report\ndata: %b\n\n" % wire.encode(report[0]) if report else b":\n\n"
                     sent = time.monotonic()
                 report = await anext(reports)
 

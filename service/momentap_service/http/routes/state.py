@@ -1,6 +1,6 @@
 """A filter's state: weights, snapshots and starting over."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
@@ -23,8 +23,17 @@ from momentap_service.http.routes.exchange import (
 )
 from momentap_service.live.replay import ReplayState
 from momentap_service.live.slot import Slot
-from momentap_service.messages import long_json, requests
-from momentap_service.messages.schemas import EpochQuery, FilterInfo, NewWeights, RestartQuery, TrueWeights, Weights
+from momentap_service.messages import creation, long_json, requests
+from momentap_service.messages.schemas import (
+    Created,
+    EpochQuery,
+    FilterInfo,
+    NewWeights,
+    RestartQuery,
+    SnapshotQuery,
+    TrueWeights,
+    Weights,
+)
 from momentap_service.workers import log, run
 
 router = APIRouter(prefix="/v1/filters/{name}", tags=["State"])
@@ -83,26 +92,33 @@ async def get_snapshot(name: Name, service: TheService) -> Response:
 
 @router.put(
     "/snapshot",
-    response_model=FilterInfo,
-    responses={201: {"model": FilterInfo, "description": "Created"}},
+    response_model=Created,
+    responses={201: {"model": Created, "description": "Created"}},
     openapi_extra=documented_body(binary=True),
 )
 async def put_snapshot(
-    name: Name, query: Annotated[RestartQuery, Query()], request: Request, service: TheService
+    name: Name, query: Annotated[SnapshotQuery, Query()], request: Request, service: TheService
 ) -> Response:
     """Create or replace a filter from a snapshot. This starts a new epoch."""
     async with body(request, service, "max_snapshot_bytes", weight=2) as stored:
         config = (await run(lambda: snapshot.peek(stored))).config
         limits.check_config(config, service.settings)
         async with sole_writer(request, name, query) as slot:
-            status = 201 if slot.is_empty else 200
+            is_new, old = slot.is_empty, slot.current
+            if old and query.keep is not None:
+                creation.check_keep(old.meta(), query.keep)
+            keep = old.keep if old else query.keep is not False
+
+            def build() -> ReplayState:
+                state = ReplayState.begin(Filter.restore(stored), query.new_epoch, keep=keep)
+                if old and _is_same_but_retuned(config, old.filter.config):  # Its creating PUT stays repeatable.
+                    state.created, state.arguments = old.created, old.arguments
+                return state
+
             if not _is_repeat(slot, query):
-                created = _created(slot, config)
-                await service.registry.install(
-                    slot, config, lambda: ReplayState.begin(Filter.restore(stored), query.new_epoch, created)
-                )
+                await service.registry.install(slot, config, keep, build)
                 log.info("%s: restored from a snapshot", name)
-    return describe(slot, status)
+    return describe(slot, 201 if is_new else 200, new=is_new)
 
 
 @router.post("/reset", response_model=FilterInfo)
@@ -128,10 +144,6 @@ def _is_repeat(slot: Slot, query: RestartQuery) -> bool:
     return False
 
 
-def _created(slot: Slot, config: Config) -> dict[str, Any] | None:
-    """A snapshot of the same filter, however retuned, leaves its creating PUT repeatable."""
-    if slot.current is None:
-        return None
-    old = slot.current.filter.config
+def _is_same_but_retuned(config: Config, old: Config) -> bool:
     same = all(value == getattr(old, field) for field, value in config if field != "rule")
-    return slot.current.created if same and config.rule.name == old.rule.name else None
+    return same and config.rule.name == old.rule.name
