@@ -65,6 +65,17 @@ def eigenbasis(r: ArrayLike) -> tuple[Array, Array]:
     return np.where(values > len(values) * np.finfo(float).eps * values[-1], values, 0.0), vectors
 
 
+def along(vectors: Array, matrix: ArrayLike, name: str) -> Array:
+    """Return a covariance's variances along R's eigenvectors. One number stands for a multiple of the identity."""
+    if np.ndim(matrix) == 0:
+        variances = np.full(len(vectors), square(matrix, name).real.item())
+    else:
+        variances = np.sum(vectors.conj() * (square(matrix, name, len(vectors)) @ vectors), axis=0).real
+    if variances.min() < -1e-6 * variances.max():
+        raise InputError(f"{name} is not a covariance: it has the variance {variances.min():.3g}")
+    return np.maximum(variances, 0)
+
+
 def sample_counts(times: ArrayLike) -> NDArray[np.int64]:
     """Return times as whole numbers of samples taken."""
     counts = np.atleast_1d(numbers(times, "times"))

@@ -1,4 +1,4 @@
-"""Step and momentum for a wanted misadjustment."""
+"""Step and momentum for a wanted misadjustment, or for a system that moves."""
 
 import math
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from momentap.formulas.steps import step_and_momentum
 
 _WORTHWHILE = 0.85  # Momentum must cut the convergence time to this share to be worth a second parameter.
 _LEAST_DAMPING = 0.6  # Of the strongest mode. Below it the weights ring, and the predictions lose accuracy.
+_LEAST_SHARE = 1e-12  # Of the largest step: no recording is long enough for a smaller one.
 
 
 @dataclass(frozen=True)
@@ -25,11 +26,14 @@ class Setting:
     misadjustment: float
     convergence_time: float
     """Samples until the error is within 1 dB of its final level."""
+    lag: float = 0.0
+    """The further excess error from the system's movement, as a share of the noise."""
 
     @classmethod
     def of(cls, modes: Modes, step: float, momentum: float = 0.0) -> Self:
         """Predict for a given step and momentum."""
-        return cls(step, momentum, modes.misadjustment(step, momentum), modes.convergence_time(step, momentum))
+        figures = (predict(step, momentum) for predict in (modes.misadjustment, modes.convergence_time, modes.lag))
+        return cls(step, momentum, *figures)
 
 
 def setting_for(modes: Modes, misadjustment: float, c: float = 0.0, ceiling: float = math.inf) -> Setting:
@@ -63,3 +67,22 @@ def fastest_setting(modes: Modes, misadjustment: float, ceiling: float = math.in
     candidates = (setting_for(modes, misadjustment, float(c), ceiling) for c in highest * np.geomspace(0.1, 1, 10))
     best = min(candidates, key=lambda setting: setting.convergence_time)
     return best if best.convergence_time < _WORTHWHILE * plain.convergence_time else plain
+
+
+def tracking_setting(modes: Modes, momentum: float = 0.0, ceiling: float = math.inf) -> Setting:
+    """Return the step with the least jitter plus lag, within `stable_step` and the effective step `ceiling`.
+
+    No momentum does better on a random walk than 0.
+    """
+    from scipy.optimize import minimize_scalar
+
+    if not (np.any(modes.drift) and modes.trace > 0):
+        raise InputError("a best step needs an input and a system that moves: give the modes a drift")
+    stable = stable_step(momentum, trace=modes.trace, largest=float(modes.eigenvalues.max()), size=modes.size)
+    most = min(stable, ceiling * (1 - momentum))
+
+    def excess(log_share: float) -> float:
+        step = most * math.exp(log_share)
+        return modes.misadjustment(step, momentum) + modes.lag(step, momentum)
+
+    return Setting.of(modes, most * math.exp(minimize_scalar(excess, bounds=(math.log(_LEAST_SHARE), 0)).x), momentum)

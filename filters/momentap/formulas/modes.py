@@ -6,13 +6,14 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from momentap.formulas.arrays import Array, eigenbasis, positive, signal_pair, square, weight_error
+from momentap.formulas.arrays import Array, along, eigenbasis, positive, signal_pair, weight_error
 from momentap.formulas.moments import correlation, gradient_batches, spectral_matrices
 from momentap.formulas.optimum import Wiener, convolve, normal_matrix
 from momentap.formulas.paths import advance, transitions
 from momentap.formulas.rates import time_constants
 from momentap.formulas.stability import finite_step_factor, load
 from momentap.formulas.steps import effective_step
+from momentap.formulas.tracking import mode_lags
 
 _DIRECT = 1024  # Beyond this many weights a delay line's eigenvectors are taken to be sinusoids.
 _MERGED_WIDTH = 0.1  # Of a band of eigenvalues that `merged` treats as one, in nepers.
@@ -33,17 +34,26 @@ class Modes:
     """The number of weights."""
     independent: bool = False
     """Whether regressors are independent from sample to sample, unlike those of a delay line."""
+    drift: Array | float = 0.0
+    """The diagonal of Q, if w* moves as a random walk whose steps have that covariance."""
 
     @classmethod
     def from_matrices(
-        cls, r: ArrayLike, s: ArrayLike, noise_power: float, error: ArrayLike, independent: bool = False
+        cls,
+        r: ArrayLike,
+        s: ArrayLike,
+        noise_power: float,
+        error: ArrayLike,
+        independent: bool = False,
+        q: ArrayLike = 0.0,
     ) -> Self:
-        """Build from R, S, σ² and the weight error at the start, which is −w* for a new filter."""
+        """Build from R, S, σ² and the weight error at the start, which is −w* for a new filter; and Q, if w* moves."""
         values, vectors = eigenbasis(r)
         start = weight_error(error, len(values))
-        diffusion = np.sum(vectors.conj() * (square(s, "S", len(values)) @ vectors), axis=0).real
+        diffusion = along(vectors, s, "S")
         excess = values * np.abs(vectors.conj().T @ start) ** 2
-        return cls(values, diffusion, excess, noise_power, float(values.sum()), len(values), independent)
+        drift = along(vectors, q, "Q")
+        return cls(values, diffusion, excess, noise_power, float(values.sum()), len(values), independent, drift)
 
     @classmethod
     def from_signals(cls, x: ArrayLike, optimum: Wiener) -> Self:
@@ -58,10 +68,10 @@ class Modes:
 
         def energies(rows: Array) -> Array:
             if size <= _DIRECT:
-                along = rows.reshape(len(rows), size) @ vectors.conj()
+                parts = rows.reshape(len(rows), size) @ vectors.conj()
             else:
-                along = np.einsum("rfa,fab->rfb", np.fft.fft(rows, axis=1, norm="ortho"), vectors.conj())
-            return np.asarray(np.sum(np.abs(along) ** 2, axis=0).ravel())
+                parts = np.einsum("rfa,fab->rfb", np.fft.fft(rows, axis=1, norm="ortho"), vectors.conj())
+            return np.asarray(np.sum(np.abs(parts) ** 2, axis=0).ravel())
 
         values = np.maximum(values.ravel(), 0)
         diffusion = np.asarray(sum(map(energies, gradient_batches(x, noise, taps))))
@@ -85,17 +95,25 @@ class Modes:
             eigenvalues=np.bincount(band, values) / np.bincount(band),
             diffusion=np.bincount(band, self.diffusion),
             excess=np.bincount(band, self.excess),
+            drift=np.bincount(band, np.where(self.eigenvalues > 0, self.drift, 0)),
         )
 
     def misadjustment(self, step: float, momentum: float = 0.0) -> float:
-        """Return the steady excess error over σ², corrected for the step; infinite if it is unstable."""
+        """Return the steady excess error that jitter adds, over σ²; infinite if the step is unstable."""
+        return self._steady(effective_step(step, momentum) * self.diffusion / 2, step, momentum)
+
+    def lag(self, step: float, momentum: float = 0.0) -> float:
+        """Return the steady excess error that the system's movement adds, over σ²."""
+        return self._steady(mode_lags(self.eigenvalues, np.asarray(self.drift), step, momentum), step, momentum)
+
+    def _steady(self, excess: Array, step: float, momentum: float) -> float:
+        """Sum each mode's small-step excess error, corrected for the step."""
         factor = finite_step_factor(
             self.eigenvalues, step, momentum, trace=self.trace, size=self.size, independent=self.independent
         )
         if np.isinf(factor).any():
             return np.inf
-        excess = effective_step(step, momentum) * float(self.diffusion @ factor) / 2
-        return excess / positive(self.noise_power, "the noise power")
+        return float(excess @ factor) / positive(self.noise_power, "the noise power")
 
     def learning_curve(self, times: ArrayLike, step: float, momentum: float = 0.0) -> Array:
         """Return the excess error E (w − w*)ᴴR(w − w*) after each number of samples; add σ² for the MSE.
@@ -112,6 +130,7 @@ class Modes:
         matrices[:, :4, :4] = np.einsum("mij,mkl->mikjl", mean, mean).reshape(-1, 4, 4)
         matrices[:, :4, 0] += (step**2 * values * feedback)[:, None]
         matrices[:, :4, 4] = (step**2 * values * self.diffusion)[:, None]
+        matrices[:, 0, 4] += values * self.drift
         matrices[:, 4, 4] = 1
         states = np.zeros((len(values), 5))
         states[:, 0], states[:, 4] = self.excess, 1
@@ -124,7 +143,7 @@ class Modes:
 
         Where the noise is so loud that this says little, nine tenths of the first excess error must be gone too.
         """
-        steady = self.noise_power * self.misadjustment(step, momentum)
+        steady = self.noise_power * (self.misadjustment(step, momentum) + self.lag(step, momentum))
         if not np.isfinite(steady):
             return np.inf
         margin = (self.noise_power + steady) * (10 ** (within_db / 10) - 1)

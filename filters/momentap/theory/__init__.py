@@ -15,7 +15,7 @@ from momentap.formulas.annealing import (
     least_squares_level,
 )
 from momentap.formulas.covariance import cp0, lyapunov_covariance, misadjustment, p0, weight_covariance
-from momentap.formulas.design import Setting, fastest_setting, setting_for
+from momentap.formulas.design import Setting, fastest_setting, setting_for, tracking_setting
 from momentap.formulas.modes import Modes
 from momentap.formulas.moments import correlation, gradient_covariance, input_covariance, toeplitz
 from momentap.formulas.optimum import Wiener, wiener
@@ -35,6 +35,7 @@ from momentap.formulas.stability import (
     stable_step,
 )
 from momentap.formulas.steps import c_value, effective_step, nlms_step, step_and_momentum
+from momentap.formulas.tracking import best_memory, best_step, lag, memory_excess
 from momentap.theory.simulation import Ensemble, simulate
 
 __all__ = [
@@ -46,7 +47,9 @@ __all__ = [
     "annealed_exponent",
     "annealed_level",
     "annealed_variances",
+    "best_memory",
     "best_momentum",
+    "best_step",
     "burst_energy",
     "c_value",
     "correlation",
@@ -63,12 +66,14 @@ __all__ = [
     "gradient_covariance_from_spectra",
     "input_covariance",
     "input_covariance_from_spectrum",
+    "lag",
     "least_squares_level",
     "load",
     "lyapunov_covariance",
     "mean_error",
     "mean_limit",
     "mean_square_limit",
+    "memory_excess",
     "misadjustment",
     "nlms_step",
     "p0",
@@ -79,6 +84,7 @@ __all__ = [
     "step_and_momentum",
     "time_constants",
     "toeplitz",
+    "tracking_setting",
     "weight_covariance",
     "wiener",
 ]
