@@ -22,6 +22,7 @@ USER 10001
 ENV MOMENTAP_HOST=0.0.0.0 MOMENTAP_PORT=8000 MOMENTAP_STORE=/data/filters.db OPENBLAS_NUM_THREADS=1
 VOLUME /data
 EXPOSE 8000
-HEALTHCHECK --interval=5s --start-period=30s CMD ["python", "-c", "import os, http.client as h; c = h.HTTPConnection('127.0.0.1', int(os.environ['MOMENTAP_PORT'])); c.request('GET', '/healthz'); raise SystemExit(c.getresponse().status != 200)"]
+# With TLS, the certificate names the public address and not this one, so it is not verified.
+HEALTHCHECK --interval=5s --start-period=30s CMD ["python", "-c", "import os, ssl, http.client as h; at = '127.0.0.1', int(os.environ['MOMENTAP_PORT']); c = h.HTTPSConnection(*at, context=ssl._create_unverified_context()) if os.environ.get('MOMENTAP_TLS_CERTIFICATE') else h.HTTPConnection(*at); c.request('GET', '/healthz'); raise SystemExit(c.getresponse().status != 200)"]
 ENTRYPOINT ["momentap"]
 CMD ["serve"]

@@ -32,7 +32,8 @@ services:
     build: .
     command: [serve, --store, "redis://store:6379"]
     environment:
-      MOMENTAP_TOKEN: "${MOMENTAP_TOKEN:?set it to a long secret, such as the output of openssl rand -hex 32}"
+      MOMENTAP_TOKEN: &token "${MOMENTAP_TOKEN:?set it to a long secret, such as the output of openssl rand -hex 32}"
+      MOMENTAP_STORE_PASSWORD: *token
     # Any other MOMENTAP_* setting of the service goes in this file.
     env_file:
       - path: deploy/replica.env
@@ -48,7 +49,16 @@ services:
   store:
     <<: *contained
     image: valkey/valkey:9-alpine
-    command: [valkey-server, --appendonly, "yes", --appendfsync, always, --save, "", --maxmemory-policy, noeviction]
+    # The token is its password. Every user of the host can read a command line, so that has only the hash.
+    command:
+      - sh
+      - -c
+      - >-
+        exec docker-entrypoint.sh valkey-server
+        --appendonly yes --appendfsync always --save "" --maxmemory-policy noeviction
+        --user default on "#$$(printf %s "$$REDISCLI_AUTH" | sha256sum | cut -c -64)" allkeys allchannels allcommands
+    environment:
+      REDISCLI_AUTH: *token
     volumes: ["store:/data"]
     networks: [store]
     healthcheck:

@@ -78,7 +78,9 @@ def fuzz_stream(server, rounds, rng):
         for _ in range(rounds):
             before = server.http.get(f"{path}/snapshot").content
             is_text = rng.random() < 0.7
-            talk.socket.send(bad_json(rng.choice(MESSAGES), rng) if is_text else scramble(frame, rng), text=is_text)
+            # Text that is not UTF-8 would end the stream.
+            text = bad_json(rng.choice(MESSAGES), rng).decode(errors="replace")
+            talk.socket.send(text if is_text else scramble(frame, rng))
             if isinstance(answer := talk.answer(), dict) and answer["type"] == "error":
                 assert answer["status"] < 500 and not answer.get("fatal"), answer
                 assert server.http.get(f"{path}/snapshot").content == before, answer

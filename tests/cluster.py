@@ -9,6 +9,7 @@ import time
 from contextlib import ExitStack, suppress
 
 import httpx
+import redis
 import yaml
 
 from tests.servers import Process, Redis, free_port, wait_for
@@ -51,16 +52,23 @@ class Names(socketserver.UDPServer):
 
 
 class Store(Redis):
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.env = dict.fromkeys(SERVICES["store"]["environment"], TOKEN)
+        self.client = redis.Redis.from_url(self.url, password=TOKEN, retry=None)
+
     def command(self):
-        place = ["--bind", "127.0.0.1", "--port", str(self.port), "--dir", str(self.folder)]
-        return [program("valkey-server", "redis-server"), *SERVICES["store"]["command"][1:], *place]
+        *shell, script = SERVICES["store"]["command"]
+        script = script.replace("docker-entrypoint.sh valkey-server", program("valkey-server", "redis-server"))
+        return [*shell, f"{script.replace('$$', '$')} --bind 127.0.0.1 --port {self.port}"]
 
 
 class Replica(Process):
     """Like containers, the replicas have one port and an address each."""
 
     def __init__(self, folder, host, port, store):
-        super().__init__(folder / host, port, {"MOMENTAP_HOST": host, "MOMENTAP_PORT": port, "MOMENTAP_TOKEN": TOKEN})
+        secrets = dict.fromkeys(SERVICES["replica"]["environment"], TOKEN)
+        super().__init__(folder / host, port, {"MOMENTAP_HOST": host, "MOMENTAP_PORT": port} | secrets)
         self.host, self.store, self.http = host, store, client(f"http://{host}:{port}")
 
     def command(self):

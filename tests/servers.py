@@ -20,6 +20,15 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def self_signed(folder):
+    """The files of a certificate for 127.0.0.1, and of its key."""
+    certificate, key = folder / "certificate.pem", folder / "key.pem"
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    files = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
+    subprocess.run([program("openssl"), *request.split(), *files], check=True, capture_output=True)
+    return certificate, key
+
+
 def wait_for(condition, seconds=30, what="the condition"):
     """Poll until `condition()` is true, and return its value."""
     deadline = time.monotonic() + seconds

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager, suppress
 from fastapi import APIRouter
 
 from momentap.errors import MomentapError
-from momentap.filter import Filter
+from momentap_service import kernels
 from momentap_service.http.app import create_app
 from momentap_service.service import Service
 from momentap_service.settings import Settings
@@ -33,8 +33,9 @@ def serve(settings: Settings, routers: Sequence[APIRouter] = ()) -> None:
         # uvicorn raises its signal again once it has stopped; these handlers keep the exit orderly.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
-        if service.registry.lease.store:
-            Filter(taps=64).report()  # A replica loads its kernels before it is healthy, and not during a failover.
+        if service.registry.lease.store:  # A replica loads its kernels before it is healthy, and not during a failover.
+            service.kernels.warm_up(kernels.DEFAULT)
+        service.kernels.pending += kernels.USUAL
         gc.freeze()  # A full collection would otherwise walk every imported library, and stall each stream.
         server.run_until_stopped()
     if not service.saved_everything:
@@ -59,7 +60,8 @@ def running(settings: Settings, routers: Sequence[APIRouter] = ()) -> Iterator[s
 
 @contextmanager
 def _opened(settings: Settings, routers: Sequence[APIRouter]) -> Iterator[tuple[Service, Server]]:
-    with closing(open_store(settings.store, settings.lease_seconds)) as store, listen(settings) as listener:
+    password = settings.store_password.get_secret_value() if settings.store_password else None
+    with closing(open_store(settings.store, settings.lease_seconds, password)) as store, listen(settings) as listener:
         for warning in store.warnings:
             log.warning("%s", warning)
         service = Service(settings, store)

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
 from momentap.wire import ServiceError
+from momentap_service.kernels import Kernels
 from momentap_service.live.registry import Registry
 from momentap_service.live.reports import Reports
 from momentap_service.metrics import Metrics
@@ -16,7 +17,7 @@ from momentap_service.workers import log, spawn
 RENEW_SECONDS = 0.1
 """A renewal also collects other replicas' requests, so this is how long a hand-over takes."""
 MAINTENANCE_SECONDS = 0.5
-"""Between searches for idle filters, and between probes of a failed store."""
+"""Between searches for idle filters, steps of erasure, and probes of a failed store."""
 
 
 class Service:
@@ -26,6 +27,7 @@ class Service:
         self.storage = Storage(store, self.metrics)
         self.registry = Registry(settings, self.storage)
         self.reports = Reports(self.registry)
+        self.kernels = Kernels()
         self.streams = self.viewers = 0
         self.stopping = asyncio.Event()
         self.saved_everything = True
@@ -39,9 +41,11 @@ class Service:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        await self.storage.check()
         tasks = [
             spawn(_repeat(self.registry.sweep, min(MAINTENANCE_SECONDS, self.settings.idle_seconds))),
-            spawn(_repeat(self.storage.recover, MAINTENANCE_SECONDS)),
+            spawn(_repeat(self.storage.maintain, MAINTENANCE_SECONDS)),
+            spawn(_repeat(self.kernels.maintain, MAINTENANCE_SECONDS)),
         ]
         if self.registry.lease.store:
             tasks.append(spawn(_repeat(self.registry.lease.renew, RENEW_SECONDS)))

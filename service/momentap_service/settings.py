@@ -53,6 +53,7 @@ class Settings(BaseSettings, Limits):
     host: str = Field("127.0.0.1", min_length=1)
     port: int = Field(8000, ge=0, le=65535)
     store: str = Field(default_factory=lambda: str(user_data_path("momentap") / "filters.db"), repr=False)
+    store_password: SecretStr | None = None
     token: Annotated[SecretStr | None, BeforeValidator(_strip)] = None
     allowed_hosts: Names = []
     allowed_origins: Names = []

@@ -8,11 +8,13 @@ import sys
 
 import httpx
 import pytest
+import redis
 import yaml
 
 from momentap_service.server import running
 from momentap_service.settings import Settings
-from tests.servers import Process, free_port, wait_for
+from tests.cluster import Store
+from tests.servers import Process, free_port, self_signed, wait_for
 from tests.support import ROOT, program
 
 
@@ -53,15 +55,32 @@ def test_variables_scale_and_publish_it():
     assert services["proxy"]["ports"][0]["published"] == "9000"
 
 
-def test_the_images_health_check_follows_the_service(tmp_path):
+def test_the_store_s_password_is_the_token(tmp_path):
+    services = resolved()["services"]
+    assert services["store"]["environment"]["REDISCLI_AUTH"] == "secret"
+    assert services["replica"]["environment"]["MOMENTAP_STORE_PASSWORD"] == "secret"
+    assert "secret" not in str([service.get("command") for service in services.values()])
+    with Store(tmp_path) as store:
+        for password in (None, "wrong"):
+            with (
+                pytest.raises(redis.AuthenticationError),
+                redis.Redis(port=store.port, password=password, retry=None) as client,
+            ):
+                client.dbsize()
+
+
+@pytest.mark.parametrize("tls", [False, True])
+def test_the_images_health_check_follows_the_service(tmp_path, tls):
     _, *arguments = json.loads(re.search(r"^HEALTHCHECK .* CMD (.*)", (ROOT / "Dockerfile").read_text(), re.M)[1])
-    port = free_port()
+    settings = {"port": free_port(), "store": str(tmp_path / "filters.db"), "token": "secret"}
+    if tls:
+        settings["tls_certificate"], settings["tls_key"] = self_signed(tmp_path)
 
     def status():
-        env = os.environ | {"MOMENTAP_PORT": str(port)}
+        env = os.environ | {f"MOMENTAP_{name.upper()}": str(value) for name, value in settings.items()}
         return subprocess.run([sys.executable, *arguments], env=env, capture_output=True).returncode
 
-    with running(Settings(port=port, store=str(tmp_path / "filters.db"), token="secret")):
+    with running(Settings(**settings)):
         assert status() == 0
     assert status() == 1
 

@@ -6,6 +6,7 @@ import momentap as mt
 from momentap_client import connect
 from tests.cluster import TOKEN, Cluster
 from tests.filters.signals import system
+from tests.servers import wait_for
 from tests.writers import CONFIG, Blocking, JavaScript, Pipelined, Retuner, writing
 
 X, D, _ = system(1000, 32)
@@ -16,6 +17,7 @@ def test_a_cluster_through_every_fault(tmp_path):
     with Cluster(tmp_path) as cluster:
         for check in (only_the_token_opens_it, a_filter_has_one_home, a_stream_outlives_its_home, streams_resume):
             check(cluster)
+        a_full_store_can_be_freed(cluster)
         for replica in cluster.replicas:
             assert "Traceback" not in replica.log
             assert "does not persist" not in replica.log
@@ -66,3 +68,12 @@ def streams_resume(cluster):
     with writing(cluster.url, [Blocking, Pipelined, JavaScript, Pipelined, Retuner], token=TOKEN, pace=0.03) as crowd:
         for fault in (cluster.pause, cluster.roll, cluster.restart_store, cluster.restart_proxy):
             fault(until=crowd.carry_on)
+
+
+def a_full_store_can_be_freed(cluster):
+    before = cluster.proxy.log.count(gave_up := "backend replicas has no server available")
+    cluster.store.client.config_set("maxmemory", 1)
+    for index, replica in enumerate(cluster.replicas):
+        assert replica.http.put(f"/v1/filters/late{index}", json=CONFIG).status_code == 503
+    wait_for(lambda: cluster.proxy.log.count(gave_up) > before, what="the proxy")
+    wait_for(lambda: cluster.http.delete("/v1/filters/spread0").status_code == 204)

@@ -16,6 +16,8 @@ CODES = {
     "unauthorized": Code(401),
     "forbidden_host": Code(403),
     "forbidden_origin": Code(403),
+    "forbidden_proxy": Code(403),
+    "forbidden_user": Code(403),
     "not_found": Code(404),
     "method_not_allowed": Code(405),
     "too_slow": Code(408, retryable=True),
@@ -39,6 +41,7 @@ CODES = {
     "memory_full": Code(429, retryable=True),
     "internal_error": Code(500),
     "store_failed": Code(503, retryable=True),
+    "compile_failed": Code(503, retryable=True),
     "moved": Code(503, retryable=True),
 }
 

@@ -1,23 +1,28 @@
-"""Who may come in: the Host, Origin and token checks, for HTTP and WebSocket alike."""
+"""Who may come in: the Host and Origin checks, and the token or else the user, for HTTP and WebSocket alike."""
 
 import hashlib
 import hmac
+import os
 from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from momentap.wire import TOKEN_SUBPROTOCOL, ServiceError
+from momentap_service.http import peer
 from momentap_service.http.problems import problem_response
 from momentap_service.settings import Settings, is_loopback
 
 _PUBLIC_PAGES = ("/", "/docs", "/healthz", "/favicon.ico")
+_PROXY_HEADERS = ("forwarded", "x-forwarded-", "x-real-ip", "via", "cf-connecting-ip", "true-client-ip")
+"""How the names of the headers begin that reverse proxies and tunnels add."""
 
 
 class AccessControl:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
         self._token = _digest(settings.token.get_secret_value().encode()) if settings.token else None
+        self._knows_users = self._token is None and peer.owners_are_known()
         self._origins = {origin.rstrip("/") for origin in settings.allowed_origins}
         self._hosts = {_split(host)[0] for host in settings.allowed_hosts}
         # A server on the network has names that it cannot know; there the token is what stops a rebound name.
@@ -28,7 +33,8 @@ class AccessControl:
             connection = HTTPConnection(scope)
             try:
                 self._check_place(connection)
-                self._check_token(connection)
+                if not _is_public(scope):
+                    self._check_token(connection) if self._token else self._check_local(connection)
             except ServiceError as error:
                 await problem_response(connection, error)(scope, receive, send)
                 return
@@ -49,11 +55,18 @@ class AccessControl:
             detail = f"pages from {origin!r:.100} may not use this server: add it to MOMENTAP_ALLOWED_ORIGINS"
             raise ServiceError("forbidden_origin", detail)
 
+    def _check_local(self, connection: HTTPConnection) -> None:
+        """With no token, all that vouches for a caller is that it is on this machine, and is the server's user."""
+        remedy = "and this server has no token: start it with MOMENTAP_TOKEN set to a long secret"
+        if any(header.startswith(_PROXY_HEADERS) for header in connection.headers):
+            raise ServiceError("forbidden_proxy", f"the request came through a proxy, so from anyone, {remedy}")
+        client, server = connection.scope["client"], connection.scope["server"]
+        if self._knows_users and not (client and server and peer.owner(client, server) in (0, os.geteuid())):
+            raise ServiceError("forbidden_user", f"the request is not from the server's own user, {remedy}")
+
     def _check_token(self, connection: HTTPConnection) -> None:
-        if self._token is None or _is_public(connection.scope):
-            return
         # Digests have one length, so the comparison does not reveal even the token's.
-        if not hmac.compare_digest(_digest(_offered_token(connection)), self._token):
+        if not hmac.compare_digest(_digest(_offered_token(connection)), self._token or b""):
             raise ServiceError("unauthorized", "the token is missing or wrong: send Authorization: Bearer TOKEN")
 
 

@@ -15,6 +15,8 @@ from momentap_service.workers import log
 def problem_response(connection: HTTPConnection, error: Exception) -> Response:
     problem = wire.to_problem(_translate(error))
     connection.app.state.service.metrics.errors.labels(problem["code"]).inc()
+    if problem["code"] == "internal_error":
+        connection.app.state.service.kernels.doubt()
     log.debug("refused with %s: %r", problem["code"], problem["detail"])
     headers = dict(error.headers or {}) if isinstance(error, HTTPException) else {}
     if problem["retryable"]:

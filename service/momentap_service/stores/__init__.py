@@ -5,7 +5,7 @@ from pathlib import Path
 from momentap_service.stores.base import Store, StoreError
 
 
-def open_store(location: str, lease_seconds: float) -> Store:
+def open_store(location: str, lease_seconds: float, password: str | None = None) -> Store:
     """Open a `redis://`, `rediss://` or `valkey://` URL, or else a file."""
     scheme, is_url, rest = location.partition("://")
     if not is_url:
@@ -16,4 +16,4 @@ def open_store(location: str, lease_seconds: float) -> Store:
         raise StoreError(f"a store is a file name or a redis:// URL, not {scheme}://")
     from momentap_service.stores.redis import RedisStore
 
-    return RedisStore(f"{scheme.replace('valkey', 'redis')}://{rest}", lease_seconds)
+    return RedisStore(f"{scheme.replace('valkey', 'redis')}://{rest}", lease_seconds, password)

@@ -18,6 +18,7 @@ class Row(NamedTuple):
     """One stored filter."""
 
     meta: bytes
+    """Text, with no NUL."""
     snapshot: bytes
     base: bytes = b""
     """An earlier snapshot that a client may have to go back to."""
@@ -67,7 +68,14 @@ class Store(ABC):
 
     @abstractmethod
     def write(self, writes: Sequence[Write]) -> list[bool]:
-        """Make these durable in one transaction. False marks a write whose fence was out of date."""
+        """Make these durable in one transaction. False marks a write whose fence was out of date.
+
+        A call that holds only deletions works even when the store is full.
+        """
+
+    @abstractmethod
+    def erase(self) -> None:
+        """Take a step towards removing deleted filters from the store's files. It is called twice a second."""
 
     @abstractmethod
     def page(self, after: str, limit: int) -> list[tuple[str, bytes]]:

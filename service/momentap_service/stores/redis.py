@@ -7,11 +7,12 @@
 | `lease:REPLICA` | nothing; it expires unless the replica renews it |
 | `wanted:REPLICA` | requests for that replica's filters |
 | `fence`, `format` | the newest fencing token; the layout's version |
+| `deleted`, `erased`, `erasing` | a count of deletions; its value at the files' last rewrite; who rewrites next |
 """
 
 import itertools
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
@@ -21,6 +22,19 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from momentap_service.stores.base import FORMAT, Grant, Renewal, Row, SharedStore, StoreError, Wanted, Write
+from momentap_service.workers import log
+
+ERASE_SECONDS = 10
+"""The least time between two rewrites of the store's files, each of which writes every filter."""
+
+# Over `maxmemory`, Redis lets a script go on if its first write cannot take memory. Owning a filter and deleting it
+# must work then.
+_EVEN_WHEN_FULL = "redis.call('DEL', 'momentap:probe')"
+
+_FORMAT = """
+redis.call('SET', 'momentap:format', ARGV[2], 'NX')
+return redis.call('GET', 'momentap:format')
+"""
 
 _ACQUIRE = """
 local me, name, claim, lease = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
@@ -51,6 +65,7 @@ if mine and serial > tonumber(held[3]) then
     redis.call('ZADD', 'momentap:names', 0, name)
   else
     redis.call('ZREM', 'momentap:names', name)
+    redis.call('INCR', 'momentap:deleted')
     redis.call('EXPIRE', key, 3600)
   end
 end
@@ -68,6 +83,13 @@ if redis.call('HGET', key, 'owner') == me then
 end
 """
 
+_BEGIN_ERASING = """
+local deleted = redis.call('GET', 'momentap:deleted')
+local due = deleted and deleted ~= redis.call('GET', 'momentap:erased')
+return due and redis.call('SET', 'momentap:erasing', ARGV[1], 'NX', 'EX', ARGV[2]) and deleted
+"""
+_END_ERASING = "redis.call('SET', 'momentap:erased', ARGV[2])"
+
 _RENEW = """
 local lease, inbox = 'momentap:lease:' .. ARGV[1], 'momentap:wanted:' .. ARGV[1]
 local unbroken, wanted = redis.call('EXISTS', lease), redis.call('HGETALL', inbox)
@@ -82,23 +104,28 @@ def _key(name: str) -> str:
 
 
 class RedisStore(SharedStore):
-    def __init__(self, url: str, lease_seconds: float) -> None:
+    def __init__(self, url: str, lease_seconds: float, password: str | None = None) -> None:
         self.lease_seconds = lease_seconds
         self._lease_ms = round(1000 * lease_seconds)
         self._me = secrets.token_hex(8)
         self._serials = itertools.count(1)
+        self._erasing = self._erase_in_steps()
         try:
             parts = urlsplit(url)
             self.description = f"{parts.scheme}://{parts.hostname}:{parts.port or 6379}{parts.path}"
             # Every command here is safe to repeat, and one retry replaces a connection that a restart broke.
             self._redis: Any = redis.Redis.from_url(
-                url, socket_timeout=4, socket_connect_timeout=2, retry=Retry(NoBackoff(), 1), protocol=2
+                url,
+                password=password,
+                socket_timeout=4,
+                socket_connect_timeout=2,
+                retry=Retry(NoBackoff(), 1),
+                protocol=2,
             )
         except ValueError:  # Its message may quote a part of the password.
             raise StoreError("the store's URL is not of the form redis://:PASSWORD@HOST:PORT/DB") from None
         with self._errors():
-            self._redis.set("momentap:format", FORMAT, nx=True)
-            if (found := int(self._redis.get("momentap:format") or FORMAT)) > FORMAT:
+            if (found := int(self._run(_FORMAT, FORMAT))) > FORMAT:
                 raise StoreError(f"the store {self.description} has format {found}, from a newer momentap")
             self.warnings = list(self._risks())
 
@@ -125,6 +152,8 @@ class RedisStore(SharedStore):
 
     def write(self, writes: Sequence[Write]) -> list[bool]:
         serial = next(self._serials)
+        if not any(row for _, _, row in writes):  # A full store refuses every transaction.
+            return [bool(self._run(_WRITE, serial, name, fence)) for name, fence, _ in writes]
         with self._errors(), self._redis.pipeline(transaction=True) as batch:
             for name, fence, row in writes:
                 if row is None:
@@ -133,6 +162,47 @@ class RedisStore(SharedStore):
                     batch.hset("momentap:draft", mapping=row._asdict())
                 batch.eval(_WRITE, 0, self._me, serial, name, fence)
             return [bool(mine) for mine in batch.execute()[1::2]]
+
+    def erase(self) -> None:
+        try:
+            with self._errors():
+                next(self._erasing)
+        except StoreError:
+            self._erasing = self._erase_in_steps()
+            raise
+
+    def _erase_in_steps(self) -> Iterator[None]:
+        """Have Redis write its files anew after deletions. They stay due until that has been seen to succeed."""
+        while True:
+            deleted = self._run(_BEGIN_ERASING, ERASE_SECONDS)
+            yield  # Meanwhile the replica that deleted a filter also releases its name.
+            try:
+                if deleted and (yield from self._rewrite_files()):
+                    self._run(_END_ERASING, deleted)
+            except redis.ResponseError as error:
+                log.warning(
+                    "deleted filters stay in the files of %s until it rewrites them: %s", self.description, error
+                )
+
+    def _rewrite_files(self) -> Generator[None, None, bool]:
+        before = yield from self._at_rest()
+        files = {"BGREWRITEAOF": "aof_last_bgrewrite_status"} if before["aof_enabled"] else {}
+        with suppress(redis.ResponseError):  # Hosted stores hide their settings.
+            files |= {"BGSAVE": "rdb_last_bgsave_status"} if self._redis.config_get("save").get("save") else {}
+        for command, status in files.items():
+            self._redis.execute_command(command)
+            after = yield from self._at_rest()
+            if (after[status], after["run_id"]) != ("ok", before["run_id"]):
+                return False
+        return True
+
+    def _at_rest(self) -> Generator[None, None, dict[str, Any]]:
+        """Wait until no file is being written in the background, and return the server's INFO."""
+        while True:
+            info: dict[str, Any] = self._redis.info()
+            if not (info["aof_rewrite_in_progress"] or info["aof_rewrite_scheduled"] or info["rdb_bgsave_in_progress"]):
+                return info
+            yield
 
     def page(self, after: str, limit: int) -> list[tuple[str, bytes]]:
         with self._errors():
@@ -167,7 +237,7 @@ class RedisStore(SharedStore):
 
     def _run(self, script: str, *arguments: str | int) -> Any:
         with self._errors():
-            return self._redis.eval(script, 0, self._me, *arguments)
+            return self._redis.eval(f"{_EVEN_WHEN_FULL}\n{script}", 0, self._me, *arguments)
 
     def _columns(self, names: Sequence[str], *columns: str) -> Any:
         with self._errors(), self._redis.pipeline(transaction=False) as batch:
@@ -180,5 +250,7 @@ class RedisStore(SharedStore):
         try:
             yield
         except redis.RedisError as error:
+            # After a failover the address leads to another server, while the old one still answers, read-only.
+            self._redis.connection_pool.disconnect()
             cause = str(error).rpartition("caused error: ")[2]  # A pipeline's error quotes the row.
             raise StoreError(f"the store {self.description} failed: {cause:.200}") from None

@@ -2,8 +2,8 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from momentap_service.stores.base import FORMAT, Row, Store, StoreError, Write
@@ -12,11 +12,20 @@ _APPLICATION_ID = int.from_bytes(b"mtap")
 
 _MAX_IDLE_LOG_BYTES = 64 << 20
 """The write-ahead log is cut back to this after a burst of large writes."""
+_PATIENCE_SECONDS = 1
+_PAGE_BYTES = 16384
+_LOG_PAGES, _LOG_ROWS = 1000, 8
+"""The log is copied to the main file at this many pages, or if later at this many versions of the longest row."""
+_GROWTH_BYTES = 1 << 19
+"""How far the store may grow in its log before the main file has to follow."""
+_INCREMENTAL = 2
+"""The mode of `auto_vacuum` in which free pages can be given back to the disk."""
 
 # `meta` comes before the large columns, so that a listing does not walk their overflow pages.
 # Long pages halve the work of writing a snapshot.
 _SCHEMA = f"""
-PRAGMA page_size = 16384;
+PRAGMA page_size = {_PAGE_BYTES};
+PRAGMA auto_vacuum = {_INCREMENTAL};
 BEGIN;
 CREATE TABLE filters (name TEXT PRIMARY KEY, meta BLOB NOT NULL, snapshot BLOB NOT NULL, base BLOB NOT NULL);
 CREATE TABLE probe (filler BLOB);
@@ -36,13 +45,19 @@ class SqliteStore(Store):
     def __init__(self, path: Path) -> None:
         self._path = path.resolve()
         self.description = str(self._path)
+        self._reserve, self._reserve_bytes = Path(f"{self._path}.reserve"), 0
+        self._must_erase = True  # The last server may have died just after a deletion.
         with self._errors(), ExitStack() as opened:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             if not self._path.exists():
                 self._path.touch(0o600)  # Delay lines hold recent input.
             self._lock_out_others(opened.enter_context(_connect(f"{self._path}.lock", patience=0)))
-            self._db = opened.enter_context(_connect(str(self._path), patience=1))
-            self._prepare()
+            self._db = opened.enter_context(_connect(str(self._path), patience=_PATIENCE_SECONDS))
+            try:
+                self._prepare()
+            except sqlite3.OperationalError:  # Even reading needs a new file, for which a full disk has no room.
+                self._reserve.unlink(missing_ok=True)
+                self._prepare()
             self._file = self._path.stat()
             self._opened = opened.pop_all()
 
@@ -65,7 +80,13 @@ class SqliteStore(Store):
         if (found := self._value("PRAGMA user_version")) > FORMAT:
             raise StoreError(f"the store {self._path} has format {found}, from a newer momentap: upgrade")
         self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+        # On macOS, a plain fsync stops at the drive's cache.
+        self._db.executescript("PRAGMA fullfsync = ON; PRAGMA secure_delete = ON")
         self._db.execute(f"PRAGMA journal_size_limit = {_MAX_IDLE_LOG_BYTES}")
+        if self._value("PRAGMA auto_vacuum") != _INCREMENTAL:
+            # The first release left deleted rows in free pages. If this finds no room, the next start tries again.
+            with suppress(sqlite3.DatabaseError):
+                self._db.executescript(f"PRAGMA auto_vacuum = {_INCREMENTAL}; VACUUM")
 
     def read(self, name: str) -> Row | None:
         with self._errors():
@@ -75,33 +96,94 @@ class SqliteStore(Store):
                 if error.sqlite_errorcode != sqlite3.SQLITE_CORRUPT:
                     raise
                 return Row(b"", b"")  # Its pages are damaged, which spoils this filter alone.
-        return Row(*(column or b"" for column in found)) if found else None
+        if not found:
+            return None
+        meta, snapshot, base = (column or b"" for column in found)
+        return Row(_unpadded(meta), snapshot, base)
 
     def write(self, writes: Sequence[Write]) -> list[bool]:
-        with self._transaction():
-            for name, _, row in writes:
-                if row is None:
-                    self._db.execute("DELETE FROM filters WHERE name = ?", (name,))
-                else:
-                    self._db.execute(_WRITE, (name, *row))
+        if sizes := [row.size for _, _, row in writes if row]:
+            self._prepare_to_write(sizes)
+            self._commit(writes)
+        else:
+            self._even_when_full(lambda: self._commit(writes))
+            with suppress(StoreError):  # The deletion stands, and this is tried again.
+                self.erase()
         return [True] * len(writes)
+
+    def erase(self) -> None:
+        """A deletion has zeroed the row's pages, but only in the log, which also holds its earlier versions."""
+        if self._must_erase:
+            self._even_when_full(self._shrink)
 
     def page(self, after: str, limit: int) -> list[tuple[str, bytes]]:
         with self._errors():
-            return [(name, meta or b"") for name, meta in self._db.execute(_PAGE, (after, limit))]
+            return [(name, _unpadded(meta or b"")) for name, meta in self._db.execute(_PAGE, (after, limit))]
 
     def count(self) -> int:
         with self._errors():
             return self._value("SELECT count(*) FROM filters")
 
     def probe(self, size: int) -> None:
+        self._prepare_to_write([size])
         with self._transaction():
             self._db.execute("INSERT INTO probe VALUES (zeroblob(?))", (size,))
         with self._transaction():
             self._db.execute("DELETE FROM probe")
+        self._must_erase = True
 
     def close(self) -> None:
         self._opened.close()
+
+    def _commit(self, writes: Sequence[Write]) -> None:
+        with self._transaction():
+            for name, _, row in writes:
+                if row is None:
+                    self._db.execute("DELETE FROM filters WHERE name = ?", (name,))
+                    self._must_erase = True
+                else:
+                    self._db.execute(_WRITE, (name, _padded_meta(name, row), row.snapshot, row.base))
+
+    def _prepare_to_write(self, sizes: list[int]) -> None:
+        """Hold back, in a file of its own, the room that a deletion would need after these rows.
+
+        That is the growth which is still only in the log, and a log of the longest row's pages as they are zeroed.
+        """
+        needed = 2 * _GROWTH_BYTES + sum(sizes) + max(sizes) + 2 * _PAGE_BYTES * len(sizes)
+        with self._errors():
+            if self._value("PRAGMA page_count") * _PAGE_BYTES > self._path.stat().st_size + _GROWTH_BYTES:
+                self._db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            if needed > self._reserve_bytes:
+                with self._reserve.open("ab") as reserve:
+                    reserve.write(bytes(max(needed - reserve.tell(), 0)))
+                self._reserve_bytes = needed
+            pages = min(_LOG_ROWS * max(sizes), _MAX_IDLE_LOG_BYTES) // _PAGE_BYTES
+            self._db.execute(f"PRAGMA wal_autocheckpoint = {max(pages, _LOG_PAGES)}")
+
+    def _even_when_full(self, free: Callable[[], None]) -> None:
+        try:
+            free()
+        except StoreError:
+            with self._errors():
+                self._reserve.unlink(missing_ok=True)
+            self._reserve_bytes = 0
+            with suppress(StoreError):
+                self._empty_log()
+            free()
+
+    def _shrink(self) -> None:
+        with self._errors(), suppress(sqlite3.DatabaseError):  # It needs room, and undamaged pages, but erases nothing.
+            self._db.executescript("PRAGMA incremental_vacuum")
+        self._must_erase = not self._empty_log()
+
+    def _empty_log(self) -> bool:
+        """False if a reader, such as a backup, still needs it. Waiting for that would hold up every write."""
+        with self._errors():
+            self._db.execute("PRAGMA busy_timeout = 0")
+            try:
+                return not self._value("PRAGMA wal_checkpoint(TRUNCATE)")
+            finally:
+                self._db.execute(f"PRAGMA busy_timeout = {1000 * _PATIENCE_SECONDS}")
 
     def _value(self, query: str) -> int:
         return int(self._db.execute(query).fetchone()[0])
@@ -121,6 +203,23 @@ class SqliteStore(Store):
             yield
         except (sqlite3.Error, OSError) as error:
             raise StoreError(f"the store {self._path} failed: {error}") from error
+
+
+def _padded_meta(name: str, row: Row) -> bytes:
+    """`meta`, with zeros after it that push the snapshots out of the table's own pages and into overflow pages.
+
+    `secure_delete` zeroes those, but misses the copies that rebalancing leaves in a table's page. By the file
+    format, that page holds a long row's first `least + (size - least) % (page - 4)` bytes.
+    """
+    least, slack = (_PAGE_BYTES - 12) * 32 // 255 - 23, 64  # The slack covers the row's header.
+    lead = max(least + 2 * slack - len(row.meta), 0)
+    size = max(len(name) + row.size + lead, _PAGE_BYTES)
+    size += (least + slack - size) % (_PAGE_BYTES - 4)
+    return row.meta + bytes(size - len(name) - row.size)
+
+
+def _unpadded(meta: bytes) -> bytes:
+    return meta.partition(b"\0")[0]
 
 
 def _connect(path: str, patience: float) -> closing[sqlite3.Connection]:

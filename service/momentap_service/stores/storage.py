@@ -17,7 +17,8 @@ T = TypeVar("T")
 GATHER_SECONDS = 0.08
 """How long a checkpoint that nobody waits for may wait for others, to share their commit."""
 TIMEOUT_SECONDS = 15
-MAX_PROBE_BYTES = 16 << 20
+MIN_PROBE_BYTES, MAX_PROBE_BYTES = 1 << 18, 16 << 20
+"""A store that cannot take the least of these has no room for a usual filter."""
 
 
 class Storage:
@@ -25,7 +26,7 @@ class Storage:
         self.store, self._metrics = store, metrics
         self.fault: str | None = None
         """Why the store is failing, until a probe shows that it has recovered."""
-        self._probe_bytes = 0
+        self._probe_bytes = MIN_PROBE_BYTES
         self._thread = ThreadPoolExecutor(1, "momentap-store")
         self._batch: dict[str, tuple[Write, asyncio.Future[bool]]] = {}
         self._urgent = asyncio.Event()
@@ -61,14 +62,17 @@ class Storage:
             with suppress(TimeoutError):
                 async with asyncio.timeout(GATHER_SECONDS):
                     await self._urgent.wait()
-            self._urgent.clear()
-            batch, self._batch = list(self._batch.values()), {}
+            # Deletions go first and alone, since a full store takes nothing else.
+            names = [name for name, (write, _) in self._batch.items() if write.row is None] or list(self._batch)
+            batch = [self._batch.pop(name) for name in names]
+            if not self._batch:
+                self._urgent.clear()
             size = sum(write.row.size for write, _ in batch if write.row)
             started = time.perf_counter()
             try:
                 outcomes = await self.call(self.store.write, [write for write, _ in batch])
             except Exception as error:
-                self._probe_bytes = min(size, MAX_PROBE_BYTES)
+                self._probe_bytes = min(max(size, MIN_PROBE_BYTES), MAX_PROBE_BYTES)
                 for _, done in batch:
                     done.set_exception(error)
                 continue
@@ -77,13 +81,19 @@ class Storage:
                 done.set_result(outcome)
         self._flushing = False
 
-    async def recover(self) -> None:
-        """Clear the fault once as much can be written as failed: a nearly full disk still takes a little."""
-        if self.fault:
-            with suppress(ServiceError):
-                await self.call(self.store.probe, self._probe_bytes)
-                self.fault, self._probe_bytes = None, 0
+    async def check(self) -> None:
+        """Try to write as much as last failed, since a nearly full disk still takes a little."""
+        with suppress(ServiceError):
+            await self.call(self.store.probe, self._probe_bytes)
+            if self.fault:
                 log.info("the store works again")
+            self.fault, self._probe_bytes = None, MIN_PROBE_BYTES
+
+    async def maintain(self) -> None:
+        with suppress(ServiceError):
+            await self.call(self.store.erase)
+        if self.fault:
+            await self.check()
 
     def close(self) -> None:
         self._thread.shutdown(cancel_futures=True)

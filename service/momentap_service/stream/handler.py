@@ -136,6 +136,7 @@ class Stream:
         log.exception("%s: the stream failed", self._slot.name)
         self.dismiss(ServiceError("internal_error", "the server failed; its log has the cause"))
         self._slot.lose()
+        self._service.kernels.doubt()
 
     async def _report(self) -> None:
         slot, interval = self._slot, max(self._query.report, MIN_INTERVAL_SECONDS)

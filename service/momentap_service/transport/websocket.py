@@ -197,7 +197,9 @@ class Connection(WebSocketsSansIOProtocol):
         return not self.close_sent
 
     def _deliver(self, data: bytes, is_text: bool) -> None:
-        if not (self.close_sent or (self.answer_at_once and self.answer_at_once(data, is_text))):
+        if is_text and not (data.isascii() or _is_utf8(data)):
+            self.finish(CloseCode.INVALID_DATA, "a text message must be UTF-8")
+        elif not (self.close_sent or (self.answer_at_once and self.answer_at_once(data, is_text))):
             self._message = Message(data, is_text)
             self._wake()
 
@@ -276,3 +278,11 @@ class Connection(WebSocketsSansIOProtocol):
         self.finish(CloseCode.SERVICE_RESTART, "the server is shutting down")
         if self.close_timer:
             self.loop.call_later(CLOSE_SECONDS / 4, self.transport.abort)
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True

@@ -1,15 +1,16 @@
 import asyncio
+import os
+import socket
 import ssl
-import subprocess
+import sys
 
 import httpx
 import pytest
 from websockets.asyncio.client import connect
 
 from momentap_client.cli import main
-from tests.servers import Server
+from tests.servers import Server, self_signed
 from tests.service.talk import LMS, Talk, code, refusal
-from tests.support import program
 
 TOKEN = "correct-horse/battery="
 
@@ -77,10 +78,7 @@ def test_the_token_guards_all_but_health_and_pages_and_is_never_logged(tmp_path)
 
 
 def test_tls(serve, tmp_path):
-    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    files = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
-    subprocess.run([program("openssl"), *request.split(), *files], check=True, capture_output=True)
+    certificate, key = self_signed(tmp_path)
     server = serve(tls_certificate=certificate, tls_key=key)
     server.http.put("/v1/filters/a", json=LMS)
 
@@ -91,3 +89,37 @@ def test_tls(serve, tmp_path):
             return await anext(message async for message in stream if isinstance(message, bytes))
 
     assert asyncio.run(talk()) == bytes(160_000)
+
+
+@pytest.mark.parametrize("header", ["Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP", "Via"])
+def test_a_forwarded_request_needs_a_server_with_a_token(shared_server, name, serve, header):
+    proxied = {header: "proxy"}
+    refused = shared_server.http.get(f"/v1/filters/{name}/snapshot", headers=proxied | {"Host": "localhost"})
+    assert code(refused) == refusal(shared_server, name, {"additional_headers": proxied}) == (403, "forbidden_proxy")
+    assert "MOMENTAP_TOKEN" in refused.json()["detail"]
+    assert serve(token=TOKEN).http.get("/v1/filters", headers=proxied).status_code == 200
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who owns a connection")
+def test_without_a_token_other_users_are_kept_out(serve, monkeypatch):
+    def as_a_stranger(server, path):
+        """Root can open a socket in another user's name. Anyone else tells the server that it is another user."""
+        user = os.geteuid()
+        monkeypatch.setattr(os, "geteuid", lambda: user + 1) if user else os.seteuid(65534)
+        try:
+            client = socket.socket()
+        finally:
+            os.seteuid(user)
+        with client:
+            client.connect(("127.0.0.1", server.port))
+            client.sendall(f"GET {path} HTTP/1.0\r\nAuthorization: Bearer {TOKEN}\r\n\r\n".encode())
+            answer = client.makefile("rb").read()
+        monkeypatch.undo()
+        return answer
+
+    server = serve()
+    assert b'"code":"forbidden_user"' in as_a_stranger(server, "/v1/filters")
+    assert as_a_stranger(server, "/healthz").startswith(b"HTTP/1.1 200")
+    assert server.http.get("/v1/filters").status_code == 200
+    server.stop()
+    assert as_a_stranger(serve(token=TOKEN), "/v1/filters").startswith(b"HTTP/1.1 200")

@@ -7,6 +7,7 @@ import pytest
 
 from momentap_service.stores import StoreError, open_store
 from momentap_service.stores.base import Row, Write
+from tests.relay import Relay
 from tests.servers import Redis, wait_for
 
 ROW, NEWER = Row(b"meta", bytes(range(256)) * 100, b"base"), Row(b"newer", b"\x00")
@@ -138,3 +139,18 @@ def test_a_write_that_arrives_late_does_not_undo_a_newer_one(opened, redis):
     store.write([Write("a", fence, NEWER)])
     store.write([Write("a", fence, ROW)])
     assert store.read("a") == NEWER
+
+
+def test_after_a_failover_the_store_s_address_is_followed(opened, redis, tmp_path):
+    with Redis(tmp_path / "old") as old, Relay(old.port) as address:
+        store = opened(address.url.replace("http", "redis"))
+        put(store, a=ROW)
+        old.client.replicaof("127.0.0.1", redis.port)
+        address.target = redis.port
+        with pytest.raises(StoreError, match="read only"):
+            store.renew()
+        assert put(store, b=ROW) == [True] and redis.client.exists("momentap:filter:b")
+
+
+def test_sqlite_asks_macos_to_reach_the_disk(opened, tmp_path):
+    assert opened(tmp_path / "filters.db")._value("PRAGMA fullfsync") == 1

@@ -15,9 +15,11 @@ router = APIRouter(tags=["Operations"])
 @router.head("/healthz", include_in_schema=False)
 @router.get("/healthz", response_model=Health, openapi_extra={"security": []})
 async def health(service: TheService) -> Response:
-    """200 while changes can be made durable, and 503 while they cannot."""
+    """200 while filters can be made and changes can be made durable, and otherwise 503."""
     if service.storage.fault:  # Anyone may ask, so the cause stays in the log.
         raise ServiceError("store_failed", "the store is failing; the server's log has the cause")
+    if service.kernels.broken:
+        raise ServiceError("compile_failed", "the server cannot make a filter; its log has the cause")
     return json_response({"status": "ok"})
 
 
