@@ -1,6 +1,7 @@
 """NumPy and MATLAB files. Numbers are taken at their value, and each variable gives one or more columns."""
 
 import pickle
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,12 +13,15 @@ import numpy as np
 
 from momentap.errors import InputError
 from momentap.tuning.source import Samples
-from momentap_client.files.clock import Trend, mark_time
+from momentap_client.files.clock import mark_time
+from momentap_client.files.formats.base import not_installed
 from momentap_client.files.recording import Column, Recording, lies_in_rows
 
 SUFFIXES = (".npy", ".npz", ".mat")
 _RATE_NAMES = {"fs", "sr", "rate", "samplerate", "sample_rate", "samplingrate", "sampling_rate"}
 _DAMAGE = (ValueError, EOFError, OSError, IndexError, TypeError, pickle.PickleError, zipfile.BadZipFile, zlib.error)
+_HDF5 = b"\x89HDF"  # At the start of the file, or after MATLAB's 512 bytes of text.
+_NUMERIC_CLASS = re.compile(r"|double|single|logical|u?int\d+|struct")
 
 
 @dataclass
@@ -42,17 +46,20 @@ class Arrays(Recording):
     def __init__(self, path: Path, name: str) -> None:
         super().__init__(name, [])
         self._places: list[tuple[_Variable, int]] = []
+        objects: list[str] = []
         try:
-            for label, array in _variables(path):
+            for label, array in _variables(path, name, objects):
                 self._add(label, array)
         except InputError:
             raise
         except _DAMAGE as error:
             raise InputError(f"{name} cannot be read as an array file: {error}") from None
+        unread = f"{', '.join(objects[:8])} cannot be read outside MATLAB; save the numbers as plain matrices"
         if not self.columns:
-            raise InputError(f"{name} holds no vector or matrix of numbers")
-        if len(self.columns) > 1:
-            mark_time(self, [Trend.of(self.blocks([index], 1 << 16)) for index in range(len(self.columns))])
+            raise InputError(f"{name}: {unread}" if objects else f"{name} holds no vector or matrix of numbers")
+        if objects:
+            self.notes.append(f"{name}: {unread}.")
+        mark_time(self)
 
     def _add(self, label: str, get: Callable[[], Any]) -> None:
         array = get()
@@ -90,14 +97,15 @@ class Arrays(Recording):
             yield np.stack([parts[variable.name][:, index] for variable, index in places], 1, dtype=dtype)
 
 
-def _variables(path: Path) -> Iterator[tuple[str, Callable[[], Any]]]:
+def _variables(path: Path, name: str, objects: list[str]) -> Iterator[tuple[str, Callable[[], Any]]]:
+    """MATLAB's objects are not given, but described in `objects`."""
     if path.suffix.lower() == ".mat":
-        yield from _flatten(_load_matlab(path))
+        yield from _flatten(_load_matlab(path, name), objects)
         return
     loaded = np.load(path, mmap_mode="r")  # Never unpickles.
     if isinstance(loaded, np.lib.npyio.NpzFile):
         with loaded:
-            yield from _flatten(loaded)
+            yield from _flatten(loaded, objects)
     elif loaded.dtype.names:
         for field in loaded.dtype.names:
             yield field, lambda field=field: np.load(path, mmap_mode="r")[field]  # type: ignore[misc]
@@ -105,11 +113,17 @@ def _variables(path: Path) -> Iterator[tuple[str, Callable[[], Any]]]:
         yield "", lambda: np.load(path, mmap_mode="r")
 
 
-def _load_matlab(path: Path) -> Mapping[str, Any]:
-    import h5py
+def _load_matlab(path: Path, name: str) -> Mapping[str, Any]:
     from scipy.io import matlab
 
-    if h5py.is_hdf5(path):  # Version 7.3. Its datasets keep the file open, and are read in parts.
+    with path.open("rb") as file:
+        start = file.read(512 + len(_HDF5))
+    if start.startswith(_HDF5) or start[512:] == _HDF5:
+        try:
+            import h5py
+        except ModuleNotFoundError:
+            raise not_installed(name, "a MAT 7.3 file") from None
+        # Its datasets keep the file open, and are read in parts.
         return dict(h5py.File(path, "r"))
     try:
         return dict(matlab.loadmat(path, simplify_cells=True))
@@ -117,14 +131,29 @@ def _load_matlab(path: Path) -> Mapping[str, Any]:
         raise ValueError(error) from None
 
 
-def _flatten(group: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Callable[[], Any]]]:
+def _matlab_class(value: Any) -> str:
+    """Empty if the file does not say. An object is stored as a handle of a few numbers, which are no samples."""
+    attributes = getattr(value, "attrs", {})
+    if "MATLAB_sparse" in attributes:
+        return "sparse matrix"
+    if type(value).__name__ == "MatlabOpaque":  # SciPy's record of the handle; its last text is the class.
+        kind = [field for field in value.reshape(-1)[0].tolist() if isinstance(field, bytes | str)][-1]
+    else:
+        kind = attributes.get("MATLAB_class", "")
+    return kind.decode("ascii", "replace") if isinstance(kind, bytes) else str(kind)
+
+
+def _flatten(group: Mapping[str, Any], objects: list[str], prefix: str = "") -> Iterator[tuple[str, Callable[[], Any]]]:
     """The arrays of a file, with the fields of a struct named `struct.field`."""
     for key, value in group.items():
-        kind = getattr(value, "attrs", {}).get("MATLAB_class", b"")
-        if key.startswith(("__", "#")) or kind in (b"char", b"cell", b"string", b"table"):
+        kind = _matlab_class(value)
+        # Version 7.3 stores the dimensions of an empty matrix in the place of its values.
+        if key.startswith(("__", "#")) or kind in ("char", "cell") or "MATLAB_empty" in getattr(value, "attrs", {}):
             continue
-        if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{key}.")
+        if not _NUMERIC_CLASS.fullmatch(kind):
+            objects.append(f"the {kind} {prefix}{key}")
+        elif isinstance(value, Mapping):
+            yield from _flatten(value, objects, f"{prefix}{key}.")
         elif isinstance(value, int | float) or hasattr(value, "__array__"):
             array = np.asarray(value) if isinstance(value, int | float) else value
             yield prefix + key, lambda array=array: array  # type: ignore[misc]

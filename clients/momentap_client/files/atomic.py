@@ -1,5 +1,6 @@
 """Files that appear whole or not at all, and never in the place of an input."""
 
+import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
@@ -21,6 +22,8 @@ def replacing(path: Path) -> Iterator[Path]:
         if target.exists():
             shutil.copymode(target, temporary)
         yield temporary
+        with temporary.open("ab") as file:
+            os.fsync(file.fileno())  # Some file systems tell only now that they have no room.
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)

@@ -10,11 +10,17 @@ _X_NAME = re.compile(r"(x|u|in|input|ref|reference|far|far_?end)[ _:]?\d*")
 _D_NAME = re.compile(r"(d|y|out|output|mic|microphone|desired|primary|near|near_?end)[ _:]?\d*")
 
 
-def choose(recording: Recording, wanted: str) -> list[int]:
-    """The columns in a comma-separated list of names, numbers from 1 and ranges such as 7-9."""
+def choose(recording: Recording, wanted: str, beside: str | None = None) -> list[int]:
+    """The columns in a comma-separated list of names, numbers from 1 and ranges such as 7-9.
+
+    Numbers are names if each of them, here and in the list `beside` this one, is a column's name.
+    """
     if "," in wanted and (found := _by_name(recording, wanted)):
         return found
-    return [index for item in wanted.split(",") for index in _one(recording, item.strip())]
+    names = {_bare(column.name) for column in recording.columns}
+    numbers = (number for item in f"{wanted},{beside or ''}".split(",") for number in _numbers(item.strip()))
+    are_names = all(str(number) in names for number in numbers)
+    return [index for item in wanted.split(",") for index in _one(recording, item.strip(), are_names)]
 
 
 def choose_all(recording: Recording, flag: str, many: bool) -> list[int]:
@@ -27,8 +33,8 @@ def choose_all(recording: Recording, flag: str, many: bool) -> list[int]:
 
 def choose_both(recording: Recording, x_wanted: str | None, d_wanted: str | None) -> tuple[list[int], list[int]]:
     """x and d from a single file."""
-    x = choose(recording, x_wanted) if x_wanted else []
-    d = choose(recording, d_wanted) if d_wanted else []
+    x = choose(recording, x_wanted, d_wanted) if x_wanted else []
+    d = choose(recording, d_wanted, x_wanted) if d_wanted else []
     if x and d:
         return x, d
     rest = [index for index in _signals(recording) if index not in x + d]
@@ -67,16 +73,21 @@ def _signals(recording: Recording) -> list[int]:
     return signals
 
 
-def _one(recording: Recording, item: str) -> list[int]:
+def _numbers(item: str) -> range:
+    found = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", item)
+    return range(int(found[1]), int(found[2] or found[1]) + 1) if found else range(0)
+
+
+def _one(recording: Recording, item: str, numbers_are_names: bool) -> list[int]:
+    numbers = _numbers(item)
+    if numbers and numbers_are_names:
+        return [index for number in numbers for index in _by_name(recording, str(number))]
     named = _by_name(recording, item)
-    numbers = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", item)
-    if numbers:
-        first, last = int(numbers[1]), int(numbers[2] or numbers[1])
-        if 1 <= first <= last <= len(recording.columns):
-            if named and named != [first - 1]:
-                other = recording.title(named[0])
-                recording.notes.append(f"{recording.name}: {item} is taken as a position, not as {other}.")
-            return list(range(first - 1, last))
+    if numbers and numbers[0] >= 1 and numbers[-1] <= len(recording.columns):
+        if named and named != [numbers[0] - 1]:
+            other = recording.title(named[0])
+            recording.notes.append(f"{recording.name}: {item} is taken as a position, not as {other}.")
+        return [number - 1 for number in numbers]
     if not named:
         what = "channel" if recording.is_sound else "column"
         raise InputError(f"{recording.name} has no {what} {item!r}; it has {_listing(recording)}")
@@ -89,7 +100,7 @@ def _by_name(recording: Recording, name: str) -> list[int]:
         lambda column: column.name == name,
         lambda column: column.name.casefold() == name.casefold(),
         lambda column: _bare(column.name) == name.casefold(),
-        lambda column: name.casefold() in map(_bare, column.aliases),
+        lambda column: name in column.aliases or name.casefold() in map(_bare, column.aliases),
     )
     for test in tests if name else ():
         if found := [index for index, column in enumerate(recording.columns) if test(column)]:

@@ -1,5 +1,6 @@
 """Writing a signal block by block, in the kind of file that its name asks for."""
 
+import io
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -27,6 +28,8 @@ _SOUND_NAMES = {"AIF": "AIFF", "OPUS": "OGG"}
 _BITS = {"PCM_S8": 8, "PCM_U8": 8, "PCM_16": 16, "PCM_24": 24, "PCM_32": 32}
 _WAV_BYTES, _MAT_BYTES = 2**32 - 2**16, 2**31 - 2**16
 MOST_CLIPPED = 0.01
+_VORBIS_RATE, _VORBIS_CHANNELS = 200_000, 255  # Above these, the encoder crashes the process.
+_TRIAL_FRAMES = 4096
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,10 @@ class Shape:
     """Of raw PCM. Without it, standard output gets a table."""
     subtype: str | None = None
     """Of a sound file, by libsndfile's name."""
+
+
+class _Incomplete(Exception):
+    """A sound file does not read back to its end."""
 
 
 class Limiter:
@@ -87,8 +94,9 @@ def open_output(path: Path, shape: Shape, notes: list[str]) -> Iterator[Write]:
             with writer(place) as write:
                 yield write
         except soundfile.LibsndfileError as error:
-            reason = f"{len(shape.names)} channels at {shape.rate:g} Hz: {error.error_string}"
-            raise InputError(f"cannot write {path} with {reason}") from None
+            raise InputError(f"cannot write {path}: {error.error_string.rstrip('.')}; is the disk full?") from None
+        except _Incomplete:
+            raise InputError(f"cannot write {path}: it came out incomplete; is the disk full?") from None
         if path != STANDARD_STREAM and limiter.clipped > MOST_CLIPPED * limiter.samples:
             raise InputError(
                 f"{path} is not written: {limiter.clipped:,} of {limiter.samples:,} samples would clip, "
@@ -114,15 +122,19 @@ def _writer(path: Path, shape: Shape, limiter: Limiter) -> Callable[[Path], Abst
     suffix = path.suffix.lower()
     is_stream = path == STANDARD_STREAM or path.is_char_device() or path.is_fifo()
     container = _SOUND_NAMES.get(suffix[1:].upper(), suffix[1:].upper())
-    is_raw = suffix in RAW_SUFFIXES or (is_stream and shape.format)
-    is_sound = not is_raw and container in soundfile.available_formats()
+    is_raw = suffix in (*RAW_SUFFIXES, *pcm.SUFFIXES) or (is_stream and shape.format)
+    # SD2 keeps its header in a second file, which would not follow the first to its place.
+    is_sound = not is_raw and container in soundfile.available_formats().keys() - {"SD2"}
     if shape.subtype and not is_sound:
         raise InputError(f"--subtype is for sound files, and {path} is not one")
     if is_raw:
-        if not shape.format or (shape.dtype.kind == "c") != shape.format.startswith("c"):
+        format = pcm.SUFFIXES.get(suffix, shape.format)
+        if suffix in pcm.SUFFIXES and shape.dtype.kind != "c":
+            raise InputError(f"{path} is for complex samples, and these are real; write .wav, .npy or .raw")
+        if not format or (shape.dtype.kind == "c") != format.startswith("c"):
             fitting = [name for name in pcm.FORMATS if (shape.dtype.kind == "c") == name.startswith("c")]
             raise InputError(f"for raw PCM in {path}, give --format {' or '.join(fitting)}")
-        return partial(_raw, np.dtype(pcm.FORMATS[shape.format]), limiter)
+        return partial(_raw, np.dtype(pcm.FORMATS[format]), limiter)
     if suffix in _DELIMITERS or is_stream:
         return partial(_table, _DELIMITERS.get(suffix, b","), shape)
     if suffix in (".npy", ".mat"):
@@ -133,7 +145,23 @@ def _writer(path: Path, shape: Shape, limiter: Limiter) -> Callable[[Path], Abst
         raise InputError(f"{path} cannot hold complex samples; write .npy, .mat or .csv")
     if not shape.rate or not 1 <= shape.rate < 2**31:
         raise InputError(f"{path} needs a sample rate of 1 Hz or more; give --rate, or write .csv or .npy")
-    return partial(_sound, container, _subtype(container, suffix, shape), shape, limiter)
+    subtype = _subtype(container, suffix, shape)
+    if reason := _unfit(container, subtype, round(shape.rate), len(shape.names)):
+        raise InputError(f"cannot write {path} with {len(shape.names)} channels at {shape.rate:g} Hz: {reason}")
+    return partial(_sound, container, subtype, shape, limiter)
+
+
+def _unfit(container: str, subtype: str, rate: int, channels: int) -> str | None:
+    """Why such a file cannot be written and read back, found by trying it on a little silence."""
+    if subtype == "VORBIS" and (rate > _VORBIS_RATE or channels > _VORBIS_CHANNELS):
+        return f"Vorbis holds at most {_VORBIS_CHANNELS} channels, at up to {_VORBIS_RATE} Hz"
+    try:
+        soundfile.write(trial := io.BytesIO(), np.zeros((_TRIAL_FRAMES, channels)), rate, subtype, format=container)
+        trial.seek(0)
+        found = soundfile.info(trial).samplerate
+    except soundfile.LibsndfileError as error:
+        return str(error.error_string)
+    return None if found == rate else f"it would be read back at {found} Hz"
 
 
 def _subtype(container: str, suffix: str, shape: Shape) -> str:
@@ -152,7 +180,9 @@ def _binary(path: Path) -> AbstractContextManager[BinaryIO]:
 @contextmanager
 def _raw(dtype: np.dtype[np.generic], limiter: Limiter, path: Path) -> Iterator[Write]:
     def write(block: Samples) -> None:
-        values = limiter.quantise(block, 8 * dtype.itemsize) if dtype.kind == "i" else block
+        values = np.ascontiguousarray(block).view(block.real.dtype)
+        if dtype.kind != "f":
+            values = limiter.quantise(values, 8 * dtype.itemsize) + pcm.UNSIGNED_ZERO * (dtype.kind == "u")
         file.write(np.ascontiguousarray(values, dtype).data)
         file.flush()
 
@@ -227,3 +257,14 @@ def _sound(container: str, subtype: str, shape: Shape, limiter: Limiter, path: P
     with soundfile.SoundFile(path, "w", round(shape.rate or 0), channels, subtype, format=container) as sound:
         configure_header(sound)
         yield write
+        frames = sound.frames
+    if not _reads_to(path, frames):  # libsndfile does not report what fails while it closes a file.
+        raise _Incomplete
+
+
+def _reads_to(path: Path, frames: int) -> bool:
+    with soundfile.SoundFile(path) as sound:
+        if sound.frames < frames or not (frames and sound.seekable()):
+            return bool(sound.frames >= frames)
+        sound.seek(start := max(frames - _TRIAL_FRAMES, 0))
+        return len(sound.read(frames - start)) == frames - start

@@ -27,6 +27,14 @@ class Signal:
                 raise InputError(problem)
         if self.frames == 0:
             raise InputError(f"{self.recording.name} has no samples")
+        rates = {self.recording.columns[index].rate or self.recording.rate: index for index in self.columns}
+        if len(rates) > 1:
+            listing = ", ".join(f"{self.recording.title(index)} at {rate or 0:g} Hz" for rate, index in rates.items())
+            raise InputError(f"{self.recording.name} has {listing}; those of x, and those of d, must share one rate")
+
+    @property
+    def rate(self) -> float | None:
+        return self.recording.columns[self.columns[0]].rate or self.recording.rate
 
     @property
     def frames(self) -> int | None:
@@ -58,7 +66,7 @@ class Pair(Source):
         self.is_complex = any(s.recording.columns[i].is_complex for s in self._signals for i in s.columns)
         self.is_sound = any(signal.recording.is_sound for signal in self._signals)
         self.is_pipe = any(signal.recording.is_pipe for signal in self._signals)
-        stated = [signal.recording.rate for signal in self._signals]
+        stated = [signal.rate for signal in self._signals]
         if rate and all(stated) and rate != stated[-1]:
             raise InputError(f"--rate {rate:g} contradicts {d.recording.name}, which is at {stated[-1]:g} Hz")
         self.rate = stated[-1] or rate or stated[0]
@@ -81,7 +89,11 @@ class Pair(Source):
         size = self.block_size
         if self.x is None:
             return (Block(d[:, :0], d) for d in self.d.blocks(size))
-        if self.x.recording is self.d.recording and self.x.frames == self.d.frames and not shift:
+        if self.x.recording is self.d.recording and (self.x.frames, self.x.rate, shift) == (
+            self.d.frames,
+            self.d.rate,
+            0,
+        ):
             both = Signal(self.d.recording, [*self.x.columns, *self.d.columns])
             return (Block(block[:, : self.inputs], block[:, self.inputs :]) for block in both.blocks(size))
         x = self.x.blocks(max(int(size / max(self._ratio, 1)), 1))
@@ -92,15 +104,15 @@ class Pair(Source):
 
     def _find_ratio(self, x: Signal, rate: float | None) -> float:
         """Samples of d to each of x."""
-        source, target = (signal.recording.rate or rate for signal in self._signals)
+        source, target = (signal.rate or rate for signal in self._signals)
         if not (source and target):
-            source, target = (s.recording.rate or s.recording.clock_rate for s in self._signals)
+            source, target = (s.rate or s.recording.clock_rate for s in self._signals)
             if not (source and target) or abs(source / target - 1) < 0.01:  # Time columns are rounded.
                 return 1.0
         if not 1 / MAX_RATE_RATIO <= target / source <= MAX_RATE_RATIO:
             raise InputError(f"x at {source:g} Hz and d at {target:g} Hz are too far apart to resample")
         if source != target:
-            self._notes.append(f"{x.recording.name} is resampled from {source:g} Hz to {target:g} Hz, the rate of d.")
+            self._notes.append(f"{x.label} is resampled from {source:g} Hz to {target:g} Hz, the rate of d.")
         return target / source
 
     def _compare_lengths(self, x: Signal, x_frames: int, d_frames: int) -> None:

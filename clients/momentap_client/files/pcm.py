@@ -13,27 +13,36 @@ from momentap.errors import InputError
 from momentap.tuning.source import Samples
 from momentap_client.files.recording import Column, Recording, take
 
-FORMATS = {"s16": "<i2", "s32": "<i4", "f32": "<f4", "f64": "<f8", "cf32": "<c8", "cf64": "<c16"}
+#: The type of each stored number. A complex sample, whose format begins with "c", is two of them.
+FORMATS = {"s16": "<i2", "s32": "<i4", "f32": "<f4", "f64": "<f8"}
+FORMATS |= {"cf32": "<f4", "cf64": "<f8", "cs16": "<i2", "cs8": "i1", "cu8": "u1"}
+#: Radio programs name a capture after its format.
+SUFFIXES = {f".{name}": name for name in FORMATS if name.startswith("c")} | {".cfile": "cf32", ".fc32": "cf32"}
+UNSIGNED_ZERO = 128
 
 
-def full_scale(dtype: np.dtype[np.generic]) -> float:
-    """The stored value that stands for 1."""
-    return 2.0 ** (8 * dtype.itemsize - 1) if dtype.kind == "i" else 1.0
+def decode(data: bytes, format: str) -> Samples:
+    """Integers are scaled to ±1."""
+    values = np.frombuffer(data, FORMATS[format])
+    if values.dtype.kind != "f":
+        zero = float(UNSIGNED_ZERO * (values.dtype.kind == "u"))
+        values = (values - zero) * 2.0 ** (1 - 8 * values.itemsize)
+    return values.view(np.result_type(values, np.complex64)) if format.startswith("c") else values
 
 
 class Pcm(Recording):
     """Interleaved samples from a file, a named pipe or, with no path, standard input."""
 
     def __init__(self, path: Path | None, name: str, format: str, channels: int) -> None:
-        self._path, self._dtype = path, np.dtype(FORMATS[format])
-        self._frame_bytes = channels * self._dtype.itemsize
+        self._path, self._format, is_complex = path, format, format.startswith("c")
+        self._frame_bytes = channels * np.dtype(FORMATS[format]).itemsize * (1 + is_complex)
         self._layout = f"{channels} channel{'s' * (channels > 1)} of {format}"
         frames = None
         if path and path.is_file():
             frames, left = divmod(path.stat().st_size, self._frame_bytes)
             if left:
                 raise InputError(f"{name} does not hold whole frames of {self._layout}; check --format and --channels")
-        super().__init__(name, [Column(frames, is_complex=self._dtype.kind == "c") for _ in range(channels)])
+        super().__init__(name, [Column(frames, is_complex=is_complex) for _ in range(channels)])
         self.is_sound, self.is_pipe = True, frames is None
         self.notes.append(f"{name} is read as raw PCM: {self._layout}.")
 
@@ -48,8 +57,7 @@ class Pcm(Recording):
                 whole = len(data) - len(data) % self._frame_bytes
                 torn = data[whole:]
                 if whole:
-                    frames = np.frombuffer(data[:whole], self._dtype).reshape(-1, len(self.columns))
-                    yield take(frames, columns) * (1 / full_scale(self._dtype))
+                    yield take(decode(data[:whole], self._format).reshape(-1, len(self.columns)), columns)
         if torn:
             self.notes.append(f"{self.name} ends inside a frame: its last {len(torn)} bytes are left out.")
 

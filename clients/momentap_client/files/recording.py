@@ -11,6 +11,26 @@ from momentap.errors import InputError
 from momentap.tuning.source import Samples
 
 
+@dataclass(frozen=True)
+class Hints:
+    """What a file cannot say for itself."""
+
+    format: str | None = None
+    """The sample format of raw PCM."""
+    channels: int | None = None
+    """The channels of raw PCM, if the user gave them."""
+    signals: int = 1
+    """How many of x and d the file is to hold."""
+    rate: float | None = None
+    """The rate that the user gave, which counts for more than a remark above a table."""
+    decimal: str | None = None
+    """A table's decimal mark."""
+    skip: int = 0
+    """Lines to pass over at the top of a table."""
+    sheet: str | None = None
+    """The name of a workbook's sheet."""
+
+
 @dataclass
 class Column:
     """One channel of a sound file, column of a table or vector of an array file."""
@@ -25,6 +45,8 @@ class Column:
     is_complex: bool = False
     problem: str | None = None
     """Why it cannot be used. That is an error only if it is chosen."""
+    rate: float | None = None
+    """In formats where each channel has its own."""
 
 
 @dataclass

@@ -58,3 +58,16 @@ def test_a_cut_off_file_is_refused(tmp_path, name, save, kept):
     path.write_bytes(path.read_bytes()[:kept])
     with pytest.raises(InputError, match="cannot be read"):
         read(path)
+
+
+def test_matlab_objects_and_empty_matrices_are_not_taken_for_samples(tmp_path):
+    save_hdf5(path := tmp_path / "a.mat", {"log": np.arange(6, dtype="u4"), "none": np.zeros(2, "u8")})
+    with h5py.File(path, "r+") as file:
+        file["log"].attrs["MATLAB_class"] = np.bytes_("timetable")
+        file["none"].attrs.update(MATLAB_class=np.bytes_("double"), MATLAB_empty=1)
+    with pytest.raises(InputError, match="the timetable log cannot be read"):
+        read(path)
+    with h5py.File(path, "r+") as file:
+        file["x"], file["d"] = X[None], D[None]
+    np.testing.assert_array_equal(np.hstack(read(path)), VALUES)
+    assert "timetable" in pair_of(path).notes[0]

@@ -6,6 +6,7 @@ from scipy.io import loadmat, wavfile
 from momentap import InputError
 from momentap_client.files.atomic import check_targets
 from momentap_client.files.output import Shape, open_output
+from tests.clients.files.reading import pair_of, whole
 
 pytestmark = pytest.mark.filterwarnings("ignore::scipy.io.wavfile.WavFileWarning")  # It does not know the PAD chunk.
 
@@ -91,3 +92,37 @@ def test_an_input_is_protected_under_any_name(tmp_path, link):
 def test_two_results_cannot_share_a_name(tmp_path):
     with pytest.raises(InputError, match="another output"):
         check_targets([tmp_path / "a.npy", tmp_path / "." / "a.npy"])
+
+
+@pytest.mark.parametrize("suffix", ["flac", "ogg", "opus", "mp3", "wav", "csv", "npy", "mat"])
+@pytest.mark.parametrize("short", [1, 300])
+def test_a_file_whose_end_does_not_fit_never_replaces_a_good_one(tmp_path, suffix, short):
+    resource = pytest.importorskip("resource")
+    write(path := tmp_path / f"a.{suffix}", values := np.tile(VALUES, (20, 1)) / 2)
+    good, usual = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises((InputError, OSError)):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (len(good) - short, usual[1]))
+        try:
+            write(path, values)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert path.read_bytes() == good
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("container", sorted(soundfile.available_formats().keys() - {"RAW"}))
+@pytest.mark.parametrize("rate", [8000, 250_000])
+def test_every_sound_format_reads_back_or_is_refused(tmp_path, container, rate):
+    try:
+        write(path := tmp_path / f"a.{container.lower()}", VALUES / 2, rate)
+    except InputError:
+        assert not list(tmp_path.iterdir())
+    else:
+        pair = pair_of(path)
+        assert (pair.rate, len(whole(pair)[1]), pair.notes) == (rate, 1000, [])
+
+
+@pytest.mark.parametrize(("suffix", "error"), [("cf32", 1e-7), ("cs16", 2**-15), ("cu8", 2**-7)])
+def test_a_radio_capture_is_written_by_its_name(tmp_path, suffix, error):
+    write(path := tmp_path / f"a.{suffix}", values := VALUES + 1j * VALUES[::-1])
+    np.testing.assert_allclose(np.hstack(whole(pair_of(path, "--channels", 2))), values, rtol=0, atol=error)

@@ -6,15 +6,18 @@ from pathlib import Path
 from momentap.errors import InputError
 from momentap_client.cli.common.values import count, positive
 from momentap_client.files import columns, pcm
-from momentap_client.files.opening import STANDARD_STREAM, Hints, open_recording
+from momentap_client.files.opening import STANDARD_STREAM, open_recording
 from momentap_client.files.pair import Pair, Signal
+from momentap_client.files.recording import Hints
 
 MAX_CHANNELS = 1024
 
 
 def add_input_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group(
-        "input", "Sound (WAV, FLAC, OGG, MP3, ...), NPY, NPZ, MAT, a text table, or - for standard input."
+        "input",
+        "Sound (WAV, FLAC, OGG, MP3, ...), NPY, NPZ, MAT, a text table, raw I/Q, or - for standard input. With "
+        "momentap[formats] also M4A, WebM, EDF, BDF, WFDB, TDMS, LVM, SigMF, MAT 7.3 and workbooks.",
     )
     add = group.add_argument
     add("x_file", metavar="X_FILE", type=Path, help="the reference x; if it is the only file, also d")
@@ -24,7 +27,8 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
     add("--rate", metavar="HZ", type=positive, help="the sample rate, for input that does not state it")
     add("--decimal", metavar="MARK", choices=(".", ","), help="a table's decimal mark, where it is ambiguous")
     add("--skip", metavar="LINES", type=count, default=0, help="lines to pass over at the top of a table")
-    add("--format", choices=pcm.FORMATS, help="the samples of raw PCM, little-endian; cf32 is I/Q")
+    add("--sheet", metavar="NAME", help="a workbook's sheet, if several hold numbers")
+    add("--format", choices=pcm.FORMATS, help="the samples of raw PCM, little-endian; those with c are I/Q")
     add("--channels", metavar="N", type=count, help="channels of raw PCM (default: one for each of x and d)")
 
 
@@ -34,10 +38,10 @@ def open_inputs(args: argparse.Namespace, reference: bool = True) -> Pair:
         raise InputError("this filter makes its own reference: give one file, and choose its signal with --d")
     if args.x_file == args.d_file == STANDARD_STREAM:
         raise InputError("standard input can be read only once: give - alone, with x and d as its channels")
-    channels = args.channels if args.channels is not None else 2 if reference and not args.d_file else 1
-    if not 1 <= channels <= MAX_CHANNELS:
-        raise InputError(f"--channels must be from 1 to {MAX_CHANNELS}, not {channels}")
-    hints = Hints(args.format, channels, args.decimal, args.skip)
+    if args.channels is not None and not 1 <= args.channels <= MAX_CHANNELS:
+        raise InputError(f"--channels must be from 1 to {MAX_CHANNELS}, not {args.channels}")
+    signals = 2 if reference and not args.d_file else 1
+    hints = Hints(args.format, args.channels, signals, args.rate, args.decimal, args.skip, args.sheet)
     first = open_recording(args.x_file, hints)
     if reference and not args.d_file:
         x, d = columns.choose_both(first, args.x, args.d)

@@ -5,6 +5,7 @@ a line that is neither clearly data nor clearly text is an error, since dropping
 """
 
 import csv
+import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -16,10 +17,14 @@ from momentap_client.files.table.cells import Kind, kind
 _DELIMITERS = (";", "\t", "|", ",", None)  # None stands for runs of spaces. The earlier wins a tie.
 _SPACED_CELL = re.compile(r'"([^"]*)"|(\S+)')
 _SPACED_NAME = re.compile(r'"[^"]*"|\S+(?: [(\[][^)\]]*[)\]])?')
-_UNITS = re.compile(r"|[(\[].*[)\]]|[-%°]\w?|[mµμuknM]?(?:V|A|Pa|Hz|N|Nm|W|m|s|g)(?:/\S+)?|dB|deg\w*|rad|sec\w*|volts?")
+_UNITS = re.compile(
+    r"|[(\[].*[)\]]|[-%°]\w?|[mµμuknM]?(?:V|A|Pa|Hz|N|Nm|W|m|s|g)(?:/\S+)?|dB|"
+    r"(?i:deg\w*|rad|(?:[\d.e-]+ )?sec\w*|volts?|amperes?|sequence|[h:]*mm:ss\S*(?: \S+)?)"
+)
 _ERROR_CELL = re.compile(r"#(?:[A-Z/0]+[!?]|N/?[AV]\b|#{2,}[,;\t])")
 _SPOILT_NUMBER = re.compile(r"\d[.,]\d|^\W*\d+\W*$")
 _SPLIT_DECIMAL = re.compile(r"0\d+|\d+[eE][-+]?\d+")
+_MOST_REMARKS = 200  # Lines.
 _ESCAPE = "; if it is not part of the table, pass over it with --skip"
 
 
@@ -32,6 +37,8 @@ class Layout:
     """The index of the first line of data."""
     headers: list[list[str]] = field(default_factory=list)
     """The rows that name the columns, the likeliest first."""
+    remarks: list[str] = field(default_factory=list)
+    """The text above and beside the data, with each label followed by its value, and tabs between cells."""
     notes: list[str] = field(default_factory=list)
 
     def split(self, line: str) -> list[str]:
@@ -43,6 +50,8 @@ class Layout:
         else:
             cells = line.split(self.delimiter)
         cells = [cell.strip() for cell in cells]
+        if "'" in line:
+            cells = [cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == "'" else cell for cell in cells]
         while cells and not cells[-1]:
             cells.pop()
         return cells
@@ -78,6 +87,7 @@ def find_layout(lines: Sequence[str], name: str, skip: int, decimal: str | None)
         raise InputError(f"{name} has no column of numbers{example}")
     _find_start(layout, lines, name, skip)
     above = _find_headers(layout, lines)
+    _find_remarks(layout, lines)
     if layout.delimiter == "," and not decimal and _may_have_decimal_commas(rows):
         return _settle_commas(layout, rows, above, lines=lines, name=name, skip=skip)
     if layout.delimiter and not layout.headers and len(above) > 1:
@@ -136,6 +146,13 @@ def _find_start(layout: Layout, lines: Sequence[str], name: str, skip: int) -> N
         under_header = bool(before) and before[-1][0] == index - 1 and len(before[-1][1]) >= len(layout.kinds)
         is_labelled = bool(re.match(r"[^\W\d]", cells[0]))
         numeric = [cell for cell, usual in zip(cells, layout.kinds, strict=False) if usual is Kind.NUMBER]
+        if (
+            under_header
+            and all(numeric)
+            and all(map(_UNITS.fullmatch, numeric))
+            and Kind.MISSING not in map(kind, numeric)
+        ):
+            break
         spoilt = (under_header or not is_labelled) and any(map(_SPOILT_NUMBER.search, numeric + cells[-1:]))
         is_setting = is_labelled and (
             index + 1 < layout.start or (len(cells) != len(layout.kinds) and (layout.delimiter or not spoilt))
@@ -185,10 +202,27 @@ def _find_headers(layout: Layout, lines: Sequence[str]) -> list[str]:
             found.append(names)
         if len(found) == 3:
             break
-    layout.headers = sorted(found, key=lambda names: all(map(_UNITS.fullmatch, names)))
+    layout.headers = sorted(found, key=lambda names: all(map(_UNITS.fullmatch, names[:width])))
     if layout.headers:
         layout.kinds += [Kind.MISSING] * (len(layout.headers[0]) - width)
     return nearest or []
+
+
+def _find_remarks(layout: Layout, lines: Sequence[str]) -> None:
+    """A setting's value follows its label, or stands under it. Settings may also fill columns beside the data."""
+    above = [layout.split(line) for line in lines[: layout.start][-_MOST_REMARKS:]]
+    layout.remarks = [("\t" if layout.delimiter else " ").join(cells) for cells in above]
+    for labels, values in itertools.pairwise(above):
+        layout.remarks += [f"{label} {value}" for label, value in zip(labels, values, strict=False)]
+    first, beside = layout.split(lines[layout.start]), []
+    for index, usual in enumerate(layout.kinds):
+        is_label = index < len(first) and kind(first[index]) is Kind.TEXT
+        if usual is Kind.MISSING and (is_label or index - 1 in beside):
+            beside.append(index)
+    for index in beside:
+        layout.kinds[index] = Kind.TEXT
+    for cells in map(layout.split, lines[layout.start :][: _MOST_REMARKS * bool(beside)]):
+        layout.remarks.append("\t".join(cells[index] for index in beside if index < len(cells)))
 
 
 def _names(cells: list[str], text: str, layout: Layout, first_row: str) -> list[str] | None:

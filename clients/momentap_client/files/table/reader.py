@@ -8,9 +8,8 @@ import csv
 import itertools
 import math
 import re
-import tempfile
-import weakref
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
@@ -18,10 +17,13 @@ import numpy as np
 
 from momentap.errors import InputError
 from momentap.tuning.source import Samples
-from momentap_client.files.clock import Trend, mark_time
-from momentap_client.files.recording import Column, Recording, lies_in_rows, take
+from momentap_client.files.clock import mark_time
+from momentap_client.files.recording import Column, Hints, Recording, lies_in_rows
+from momentap_client.files.spool import Spool
 from momentap_client.files.table.cells import Kind, Numbers, kind
+from momentap_client.files.table.counter import Counter, bridged, find_counter
 from momentap_client.files.table.layout import find_layout, is_comment
+from momentap_client.files.table.remarks import rate_of_stamps, stated_rate, why_not_samples
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab", ".asc", ".prn")
 _PART = 1 << 18  # Characters read at a time.
@@ -30,7 +32,6 @@ _SUMMARY = re.compile(
 )
 _OPEN_QUOTE = re.compile(r'(?:^|[,;\t|])\s*"(?:[^"]|"")*$')
 _LONGEST_CELL = 100  # Lines.
-_STORE_BYTES = 8 << 20  # Of numbers held in memory before they go to disk.
 
 
 class _EmptyRows(NamedTuple):
@@ -38,22 +39,25 @@ class _EmptyRows(NamedTuple):
     rows: int
 
 
+def open_file(path: Path, name: str, hints: Hints) -> "Table":
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return Table(file, name, hints)
+
+
 class Table(Recording):
-    def __init__(self, path: Path, name: str, skip: int = 0, decimal: str | None = None) -> None:
+    def __init__(self, file: TextIO, name: str, hints: Hints) -> None:
         super().__init__(name, [])
-        self._numbers = Numbers(decimal)
-        self._store = tempfile.SpooledTemporaryFile(_STORE_BYTES)  # noqa: SIM115
-        weakref.finalize(self, self._store.close)
-        self._rows = 0
+        self._numbers = Numbers(hints.decimal)
+        self._counter = Counter({})
         self._blank: _EmptyRows | None = None  # Inside the data.
         self._gap: _EmptyRows | None = None  # Since the last row of data.
         self._footer: tuple[int, str] | None = None
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            try:
-                self._read(file, skip, decimal)
-            except csv.Error as error:
-                raise InputError(f"{name} cannot be read as a table: {error}") from None
+        try:
+            self._read(file, hints.skip, hints.decimal)
+        except csv.Error as error:
+            raise InputError(f"{name} cannot be read as a table: {error}") from None
         self._finish()
+        self._heed_remarks(hints.rate)
 
     def _read(self, file: TextIO, skip: int, decimal: str | None) -> None:
         for _ in range(skip):
@@ -62,8 +66,8 @@ class Table(Recording):
         lines = _next_part(file)
         if any("\0" in line for line in lines):
             raise InputError(
-                f"{self.name} is not UTF-8 text, nor a sound, NumPy or MATLAB file. Save a workbook or a "
-                "UTF-16 table as CSV (UTF-8); for raw PCM, give --format"
+                f"{self.name} is not text, nor in a format that momentap knows by its name or its first bytes. "
+                "For raw PCM, give --format; save a UTF-16 table as CSV (UTF-8)"
             )
         layout = self._layout = find_layout(lines, self.name, skip, decimal)
         self.notes += [f"{self.name}: {note}" for note in layout.notes]
@@ -74,13 +78,16 @@ class Table(Recording):
             self._gap = _EmptyRows(skip + layout.start, 1)
         number, lines = skip + layout.start + 1, lines[layout.start :]
         self._make_columns(layout.split(lines[0]), number)
+        self._store = Spool(len(self.columns))
+        if Kind.STAMP in layout.kinds:
+            at, rows = layout.kinds.index(Kind.STAMP), map(layout.split, lines)
+            self.clock_rate = rate_of_stamps([row[at] for row in rows if at < len(row)])
         while lines:
             if self._numbers.mark is None:
                 self._learn_mark(lines)
             values = self._parse_plain(lines)
             values = self._parse_any(lines, number) if values is None else values
-            self._store.write(values.tobytes())
-            self._rows += len(values)
+            self._store.append(values)
             number, lines = number + len(lines), _next_part(file)
 
     def _make_columns(self, first_row: Sequence[str], number: int) -> None:
@@ -194,29 +201,49 @@ class Table(Recording):
                 self.doubt = f"{self.name}, row {first}, {self.title(0)} is empty"
         if self._footer:
             self.notes.append(f"{self.name}: the data ends above row {self._footer[0]}, {self._footer[1]!r}.")
-        if not self._layout.headers and lies_in_rows(self._rows, len(self.columns)):
+        if not self._layout.headers and lies_in_rows(self._store.rows, len(self.columns)):
             self._transpose()
+        counter = self._find_counter()
         for column in self.columns:
-            column.frames = self._rows
-        if len(self.columns) > 1:
-            mark_time(self, [Trend.of(self.blocks([index], 4096)) for index in range(len(self.columns))])
+            column.frames = self._store.rows + counter.lost
+        mark_time(self)
+        self._counter = counter
+
+    def _find_counter(self) -> Counter:
+        for index, column in enumerate(self.columns if len(self.columns) > 1 else ()):
+            counter = find_counter(column.name, index == 0, partial(self._store.blocks, [index], 4096))
+            if counter and not column.problem:
+                column.role = "time"
+                if counter.gaps:
+                    self.notes.append(
+                        f"{self.name}: {self.title(index)} shows {counter.lost:,} dropped samples in "
+                        f"{len(counter.gaps):,} gaps, the first after sample {min(counter.gaps):,}. They are "
+                        "filled in by prediction, so the output is evenly spaced and that much longer."
+                    )
+                return counter
+        return Counter({})
+
+    def _heed_remarks(self, given_rate: float | None) -> None:
+        remarks = self._layout.remarks
+        if reason := why_not_samples(remarks, len(self._numeric)):
+            raise InputError(f"{self.name}: {reason}")
+        rate = stated_rate(remarks)
+        # Rows that were thinned out later keep the old remark, but their time column tells.
+        if rate and not given_rate and math.isclose(rate, self.clock_rate or rate, rel_tol=0.01):
+            self.rate = rate
 
     def _transpose(self) -> None:
         """Make the rows the columns, for a table that was saved from row vectors."""
         if problem := next((column.problem for column in self.columns if column.problem), None):
             raise InputError(problem)
-        values = np.concatenate(list(self.blocks(range(len(self.columns)), self._rows))).T
-        self._store.seek(0)
-        self._store.write(values.tobytes())
-        self._rows, self.columns = len(values), [Column(0) for _ in range(self._rows)]
+        values = np.concatenate(list(self.blocks(range(len(self.columns)), self._store.rows)))
+        self._store, self.columns = Spool(len(values)), [Column(0) for _ in values]
+        self._store.append(values.T)
         self.notes.append(f"{self.name} is wide, so its rows are the signals.")
 
     def blocks(self, columns: Sequence[int], size: int) -> Iterator[Samples]:
-        width = len(self.columns)
-        size = min(size, max((1 << 21) // width, 1))
-        for start in range(0, self._rows, size):
-            self._store.seek(8 * width * start)
-            yield take(np.frombuffer(self._store.read(8 * width * size)).reshape(-1, width), columns)
+        blocks = self._store.blocks(columns, size)
+        return bridged(blocks, self._counter, size) if self._counter.gaps else blocks
 
 
 def _next_part(file: TextIO) -> list[str]:
