@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from momentap.errors import InputError, MomentapError
@@ -41,6 +41,9 @@ class Device:
         devices()
         found = [_find(*wish) for wish in zip(("input", "output"), names, channels, strict=True)]
         self._indices, self._channels = tuple(device["index"] for device in found), channels
+        # Systems play a mono stream on both loudspeakers, and may mix both microphones into one.
+        most = found[0]["max_input_channels"], found[1]["max_output_channels"]
+        self._widths = tuple(min(max(channel, 2), limit) for channel, limit in zip(channels, most, strict=True))
         self._usual_rate = float(found[0]["default_samplerate"])
         self.rate = rate or self._usual_rate
         self.name = " → ".join(dict.fromkeys(device["name"] for device in reversed(found)))
@@ -48,15 +51,16 @@ class Device:
     @contextmanager
     def running(self, duplex: Duplex) -> Iterator[None]:
         audio = _portaudio()
+        microphone, loudspeaker = (channel - 1 for channel in self._channels)
 
         def callback(heard: Any, play: Any, frames: int, time: object, status: Any) -> None:
             play.fill(0)
             if frames:
-                duplex.exchange(heard[:, -1], play[:, -1], bool(status) and not status.priming_output)
+                duplex.exchange(heard[:, microphone], play[:, loudspeaker], bool(status) and not status.priming_output)
 
         usual_interval = sys.getswitchinterval()
         try:
-            stream = audio.Stream(self.rate, device=self._indices, channels=self._channels, callback=callback)
+            stream = audio.Stream(self.rate, device=self._indices, channels=self._widths, callback=callback)
             # The callback needs the interpreter's lock, which a busy thread would keep for 5 ms at a time.
             sys.setswitchinterval(0.0005)
             stream.start()
@@ -73,10 +77,22 @@ class Device:
 def _find(kind: str, name: str | None, channel: int) -> Any:
     audio = _portaudio()
     try:
-        device = audio.query_devices(int(name) if name and name.isdecimal() else name, kind)
+        device = _query(audio, int(name) if name and name.isdecimal() else name, kind)
     except (ValueError, OverflowError, audio.PortAudioError) as error:
         reason = " ".join(str(error).split()) if name else f"there is no default {kind} device"
         raise InputError(f"{reason}; `momentap live --list-devices` shows what there is") from None
     if not 1 <= channel <= (count := device[f"max_{kind}_channels"]):
         raise InputError(f"{device['name']} has {count} {kind} channels, so it has no channel {channel}")
     return device
+
+
+def _query(audio: Any, wanted: str | int | None, kind: str) -> Any:
+    """Windows lists a device once for each host API. If the name fits several, the default host API decides."""
+    try:
+        return audio.query_devices(wanted, kind)
+    except ValueError:
+        if isinstance(wanted, str):
+            # sounddevice looks for the words, in their order, in the device's name followed by that of its host API.
+            with suppress(ValueError):
+                return audio.query_devices(f"{wanted} {audio.query_hostapis(audio.default.hostapi)['name']}", kind)
+        raise
