@@ -5,6 +5,7 @@ Only the chosen subcommand is imported, so that none pays for another's librarie
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -20,6 +21,7 @@ COMMANDS = {
     "design": "recommend taps, step and momentum for your recordings",
     "reproduce": "redraw the papers' results, simulation beside theory",
 }
+COMPILING = "Compiling for this processor, which takes some seconds. The result is kept for later runs."
 INTERRUPTED, PIPE_CLOSED = 130, 141  # What a shell reports for SIGINT and SIGPIPE.
 
 
@@ -44,11 +46,23 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args(argv or ["--help"])
 
 
+def _configure(stream: object, encoding: str | None = None, errors: str | None = None) -> None:
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(encoding=encoding, errors=errors)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. A failure that the user can mend is one line on standard error, not a traceback."""
+    for stream in (sys.stdout, sys.stderr):
+        _configure(stream, errors="replace")  # An encoding such as cp1252 has no Greek letters or bars.
     try:
         args = parse(sys.argv[1:] if argv is None else argv)
-        return int(args.handler(args))
+        if getattr(args, "json", False):
+            _configure(sys.stdout, encoding="utf-8")
+        from momentap.jit.notice import on_first_compile  # Loads numba, which --help need not.
+
+        with on_first_compile(lambda: print(COMPILING, file=sys.stderr)):
+            return int(args.handler(args))
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
