@@ -49,7 +49,7 @@ def test_digital_silence_holds_the_weights(converged, signals):
     x, d, h = signals
     rest = np.zeros(TAPS)
     converged.process(np.r_[x[:999], rest], lfilter(h, 1, np.r_[x[:999], rest]), adapt=False)
-    assert not converged.process(np.zeros(500_000), np.zeros(500_000))[1][3 * converged.latency :].any()
+    assert not converged.process(np.zeros(500_000), np.zeros(500_000))[1][converged.latency :].any()
     assert db(h, converged.weights - h) > 30
     assert db(d[:2000], errors(converged, x, d)[:2000]) > 30
 

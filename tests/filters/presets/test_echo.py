@@ -28,18 +28,8 @@ def test_levels_do_not_matter(of_x, of_d):
     assert db(of_d * d, ours(of_x * x, of_d * d)) == pytest.approx(db(d, ours(x, d)), abs=0.5)
 
 
-RELAPSE = pytest.mark.xfail(
-    strict=True,
-    raises=AssertionError,
-    reason="The variances are still high 3 s after the move, and the weight update is not scaled by the activity of x. "
-    "So in a far-end pause longer than the tail the weights fit the noise, and their error rises from -25 to -6 dB. "
-    "The negative error correlation that follows shrinks the variances, so that relearning takes 3 s.",
-)
-
-
-@pytest.mark.parametrize("seconds", [pytest.param(8, marks=RELAPSE), 12])
-def test_it_converges_again_after_the_path_moves_and_is_never_louder(seconds):
-    (x, d, _), (later_x, later_d, _) = scene(3, 8), scene(4, seconds, delay=0.05)
+def test_it_converges_again_after_the_path_moves_and_is_never_louder():
+    (x, d, _), (later_x, later_d, _) = scene(3, 8), scene(4, 8, delay=0.05)
     x, d = np.concatenate([x, later_x]), np.concatenate([d, later_d])
     e = ours(x, d)
     assert db(d[-3 * RATE :], e[-3 * RATE :]) > 25

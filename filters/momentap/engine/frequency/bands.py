@@ -103,6 +103,8 @@ def fit_output(plan: Plan, work: Workspace, real: np.dtype, unexplained: float, 
     slow, fast, error = pointer(work.slow, real), pointer(work.fast, real), pointer(work.error, real)
     change = pointer(work.change, real)
     convolve(plan, real, pointer(work.average, real), change)
+    for n in range(bins):
+        change[n] *= y[n] != 0  # Where y is silent, so are both its components.
     error_spectrum(plan, real, change, slow)
     for n in range(bins):
         change[n] = y[n] - change[n]
@@ -130,7 +132,7 @@ def fit_output(plan: Plan, work: Workspace, real: np.dtype, unexplained: float, 
         change[bins + k] = b.slow_gain * slow[bins + k] + b.fast_gain * fast[bins + k]
     inverse(plan, change, slow, fast)
     for n in range(bins):
-        y[n] += fast[n]
+        y[n] += fast[n] * (y[n] != 0)
     return correlation
 
 

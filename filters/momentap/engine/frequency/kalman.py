@@ -12,6 +12,7 @@ signals, by ratios alone, so the level of neither matters:
 It learns from pre-emphasised signals, so that an offset or the low harmonics of speech do not leak into other bins.
 """
 
+import math
 from functools import cache
 from typing import Any
 
@@ -34,7 +35,7 @@ from momentap.engine.gate import gate_block
 from momentap.engine.memory import Directory, Layout, carve
 from momentap.errors import InputError
 from momentap.jit.compile import routine
-from momentap.jit.vectors import ahead, fma, load, pointer, store, total
+from momentap.jit.vectors import Pointer, ahead, fma, load, pointer, store, total
 from momentap.rules.base import Rule
 from momentap.rules.blocks import BlockRule
 from momentap.sizes import Sizes
@@ -60,6 +61,12 @@ _FORGETTING, _QUICK_FORGETTING = 0.001, 0.05  # the rates at which `explained` f
 _QUICK_FADE = 0.8  # what is then left of a stale peak of x after each block
 _CORRELATION_RATE, _POWER_RATE = 0.1, 0.03  # of the running statistics
 _HARM = 2  # weights whose error has this many times the power of d are halved
+_LEAP = 1e4  # a power this many times the usual one is a click, or a change of units
+_ASTRAY = 1e7  # weights whose error has this many times the power of d are not worth keeping
+_STALE = 1e-4  # a peak of x that explained nothing fades, until x is above this share of it
+_USEFUL = 0.1  # the least `explained` that counts as something
+_FAINT = 1e-3  # below this share of its peak power, x teaches in proportion; in a pause the weights would fit noise
+_GAP, _CUT_GAP = 8, 2  # zeros in a row that are a gap in d: inside a block, and at either end of one
 _EMPHASIS_CORNER = 12  # radians a block, or about four bins: below it the pre-emphasis is flat
 _BANDS, _WARPING = 0.7, 0.6  # bands for each √block, evenly spaced in frequency to this power: wider as it rises
 
@@ -70,6 +77,8 @@ class Statistics(Record):
     ee: float
     explained: float  # the largest share of d that was recently removed
     correlation: float  # the running mean of the bands' error correlations
+    slow_correlation: float  # likewise, of e with the slow component: near 1 if the weights are right but too small
+    click: int  # whether the last block of d was left out as a click
 
 
 class KalmanEngine(OverlapSaveEngine):
@@ -134,28 +143,42 @@ def _update(real: np.dtype) -> Any:
         plan, work = pointer(address, Plan), pointer(work_address, Workspace)
         stats, y = pointer(work.statistics, Statistics), pointer(plan.y, real)
         d, e = pointer(plan.d, real), pointer(plan.e, real)
+        _skip_gaps(d, y, e, plan.block * (plan.bins == plan.block))
         dd, ee = dot(d, d, plan.bins), dot(e, e, plan.bins)
-        sane = ee < limit
+        sane = ee < limit and not ee > _ASTRAY * dd > tiny
         if sane:
             correlation = fit_output(plan, work, real, 1 - stats.explained, tiny)
             gate_block(d, y, plan.bins, 0.0)
             xx = _measure_powers(plan, work, real)
             # Digital silence on either side, as from a muted microphone, says nothing of the path.
-            if xx > tiny and dd > tiny:
+            stats.click = not stats.click and dd > _LEAP * stats.dd > 0
+            if xx > tiny and dd > tiny and not stats.click:
                 activity = _accumulate(work, stats, dd, ee, xx, correlation)
-                _set_gains(plan, work, real, activity, correlation, limit, tiny)
+                rate = min(xx / (_FAINT * stats.x_peak), 1.0)
+                _set_gains(plan, work, real, activity, rate, correlation, limit, tiny)
                 harmful = stats.ee > _HARM * stats.dd and ee > _HARM * dd
                 if harmful:
                     stats.ee *= 0.5
                 pointer(plan.step, _DOUBLE)[0] = _equivalent_step(plan, work, real)
                 sane = _adapt(plan, work, real, 0.5 if harmful else 1.0) < limit
-        if not sane:  # Start over after numbers too large for the type.
+        if not sane:  # Start over after numbers too large for the type, or weights far too large for d.
             clear_weights(plan, real)
             zero(pointer(work.learnt, _BYTE), work.learnt_bytes)
             zero(y, plan.bins)
         return 0
 
     return routine(update_kalman, reorder=True)
+
+
+def _skip_gaps(d: Pointer, y: Pointer, e: Pointer, count: int) -> None:
+    """Silence y and e in each run of zeros in d, which is a lost packet and says nothing of the path."""
+    start = 0
+    for stop in range(count + 1):
+        if stop == count or d[stop] != 0:
+            if stop - start >= (_CUT_GAP if start == 0 or stop == count else _GAP):
+                for n in range(start, stop):
+                    y[n] = e[n] = 0
+            start = stop + 1
 
 
 def _measure_powers(plan: Plan, work: Workspace, real: np.dtype) -> float:
@@ -199,26 +222,39 @@ def _accumulate(work: Workspace, stats: Statistics, dd: float, ee: float, xx: fl
     stats.correlation += _CORRELATION_RATE * (correlation - stats.correlation)
     # A lasting correlation shows that x matters, however loud it once was.
     evident = stats.correlation > _EVIDENT
-    fade = _QUICK_FADE if evident and xx < _QUIET * stats.x_peak else 1.0
+    quiet = xx < _QUIET * stats.x_peak and (evident or stats.slow_correlation > _EVIDENT)
+    fade = _QUICK_FADE if quiet or (xx < _STALE * stats.x_peak and stats.explained < _USEFUL) else 1.0
     if xx > stats.x_peak:
+        stats.explained *= xx < _LEAP * stats.x_peak
         fade, stats.x_peak = stats.x_peak / xx, xx
     else:
         stats.x_peak *= fade
+        fade *= fade  # The coupling from that time must be gone by when the peak is.
     weight, activity = xx / stats.x_peak, xx / (xx + _QUIET * stats.x_peak)
     stats.x_peak *= 1 - _COUPLING_RATE * activity
+    slow_correlation = 0.0
     for index in range(work.band_count):
         b = band(work, index)
+        slow_correlation += b.es / (math.sqrt(b.ee * b.ss) + 1e-300) / work.band_count
         b.d_power = fade * (1 - _COUPLING_RATE * activity) * b.d_power + weight * b.dd
         b.x_power = fade * (1 - _COUPLING_RATE * activity) * b.x_power + weight * b.xx
+    stats.slow_correlation += _CORRELATION_RATE * (slow_correlation - stats.slow_correlation)
     stats.dd += _POWER_RATE * (dd - stats.dd)
     stats.ee += _POWER_RATE * (ee - stats.ee)
-    forgetting = _QUICK_FORGETTING if evident else _FORGETTING * activity
+    forgetting = _QUICK_FORGETTING if evident or quiet else _FORGETTING * activity
     stats.explained = min(max(stats.explained * (1 - forgetting), 1 - stats.ee / stats.dd), 1.0)
     return activity
 
 
 def _set_gains(
-    plan: Plan, work: Workspace, real: np.dtype, activity: float, correlation: float, limit: float, tiny: float
+    plan: Plan,
+    work: Workspace,
+    real: np.dtype,
+    activity: float,
+    rate: float,
+    correlation: float,
+    limit: float,
+    tiny: float,
 ) -> None:
     """Work out 1/Φ for each bin, and how its variances change."""
     unexplained = 1 - pointer(work.statistics, Statistics).explained
@@ -239,7 +275,7 @@ def _set_gains(
         b = band(work, band_of[k])
         gain[k], growth[k], added[k], ceiling[k] = b.innovation, b.growth, b.process_noise, _CEILING * b.coupling
     for k in range(bins):
-        gain[k] = real.type(1) / (gain[k] + innovation[k])
+        gain[k] = real.type(rate) / (gain[k] + innovation[k])
 
 
 def _equivalent_step(plan: Plan, work: Workspace, real: np.dtype) -> float:

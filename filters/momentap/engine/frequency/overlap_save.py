@@ -246,6 +246,14 @@ def _take_input(plan: Plan, real: np.dtype, stop: int) -> None:
             forward(plan, older, newer, emphasised_spectrum(plan, real, column * plan.partitions))
 
 
+def _trailing_zeros(plan: Plan, real: np.dtype, stop: int) -> int:
+    """For how many samples before this index of the buffer x was zero, as far back as the block's output reaches."""
+    width, frames, count = plan.inputs * plan.bins // plan.block, pointer(plan.frames, real), 0
+    while count < (plan.taps + plan.block) * width and frames[stop * width - 1 - count] == 0:
+        count += 1
+    return count // width
+
+
 def _exchange(plan: Plan, real: np.dtype, start: int, fill: int, count: int) -> None:
     """Take samples of d from the buffer, and give it those of y and e from one block earlier."""
     width = plan.bins // plan.block
@@ -296,7 +304,9 @@ def _driver(real: np.dtype) -> Any:
             if fill == 0:
                 _take_input(plan, real, start)
                 convolve(plan, real, pointer(plan.weight_spectra, real), y)
+                exact = block + plan.taps - 1 - _trailing_zeros(plan, real, start)
                 for n in range(plan.bins):
+                    y[n] = y[n] if n & block - 1 < exact else 0  # Silence in gives silence out, not rounding noise.
                     e[n] = d[n] - y[n]
                 pointer(plan.step, _DOUBLE)[0] = 0
                 faults = call(plan.update, address, plan.workspace, held[0], 0)

@@ -7,6 +7,7 @@ from momentap.snapshot.format1.records import named
 from momentap.state import State
 
 _MAINS_FRAMES, _ALIGNMENT_FRAMES = 12, 8  # that each stage kept of d
+_LOOKAHEAD = 64  # samples of d before its present frame that alignment still needs
 
 
 def migrate(config: Config, position: int, old: dict[str, State]) -> dict[str, State]:
@@ -40,18 +41,22 @@ def _mains(old: State) -> State:
 
 
 def _alignment(old: State) -> State:
-    x, d, (fill,) = old["x"].T.copy(), old["d"].copy(), old["fill"]
-    # What had not yet come of the present frame held stale samples.
-    to_come = len(d) // _ALIGNMENT_FRAMES - int(fill)
-    x[len(x) - to_come :] = d[len(d) - to_come :] = 0
-    status = "fill locked start end misses hits slipping skip x_peak d_peak drifting older_tap newer_tap"
+    """Its search read past frames of d, and starts anew."""
+    (fill,), frame = old["fill"].astype(int), len(old["d"]) // _ALIGNMENT_FRAMES
+    x, (*notes, older_tap, newer_tap) = old["x"].T[: old["x"].shape[1] - frame + fill], old["notes"]
+    saved = np.ascontiguousarray(old["saved"]).view(old["saved"].real.dtype)
+    scales = np.abs(saved).max(axis=(1, 2, 3), keepdims=True)
+    status = "fill locked start end misses hits slipping skip x_peak d_peak drifting"
     estimate = "lag drift lag_variance covariance drift_variance frames agreements suspected_move travel"
     return {
         "x": x,
-        "d": d,
-        "backups": old["saved"],
-        "status": named(np.r_[fill, old["notes"]], status.split()),
-        "line": named(old["delay"], ("delay", "drift")),
+        "d": old["d"][-frame - _LOOKAHEAD :][: _LOOKAHEAD + fill],
+        "backup_weights": (saved / np.where(scales, scales, 1)).astype(
+            np.float16 if saved.itemsize == 4 else saved.dtype
+        ),
+        "backups": named(np.c_[scales.ravel(), [older_tap, newer_tap]], ("scale", "tap")),
+        "status": named(np.r_[fill, notes], status.split()),
+        "line": named(np.r_[old["delay"], len(x) - fill], ("delay", "drift", "reach")),
         "template": old["fingerprint"],
         "estimate": named(old["motion"], estimate.split()),
     }

@@ -72,29 +72,42 @@ def locate(x: np.ndarray, d: np.ndarray, now: int, lags: range, taps: int) -> De
     """
     from scipy.ndimage import uniform_filter1d
 
-    hop = min(256, max(16, 1 << (len(d) // 16).bit_length() >> 1))
-    if min(len(x), len(d)) < 8 * hop or not (x.any() and d.any()):
-        return None
-    score = _scores(_whiten(x, hop, 1), _whiten(d, hop, 16), hop, range(now - lags[-1], now - lags[0] + 1))
-    score = score[::-1]
+    score = lag_scores(x, d, now, lags, min(256, max(16, 1 << (len(d) // 16).bit_length() >> 1)))
     peak = int(score.argmax())
     least = max(_VISIBLE, _FAINTEST * score[peak])
     if not score[peak] > _PROOF:
         # Reverberation and drift can spread a response so thin that only its neighbouring lags together show it.
         score = uniform_filter1d(score, _SPREAD)
         peak = int(score.argmax())
-        rivals = np.r_[score[: max(peak - _ONSET, 0)], score[peak + _RINGING :]]
-        if not (len(rivals) and score[peak] > max(_SPREAD_PROOF, 2 * rivals.max())):
+        rival = strongest_rival(score, peak)
+        if not (rival and score[peak] > max(_SPREAD_PROOF, 2 * rival)):
             return None
-        least = max(1.2 * rivals.max(), 0.4 * score[peak])
+        least = max(1.2 * rival, 0.4 * score[peak])
+    start, end = extent(score, peak, least, taps)
+    return Delay(lags[start], lags[peak], lags[end])
+
+
+def lag_scores(x: np.ndarray, d: np.ndarray, now: int, lags: range, hop: int) -> np.ndarray:
+    """The score of each lag, where d[0] is simultaneous with x[now]. Whitening works on frames of two hops."""
+    if min(len(x), len(d)) < 8 * hop or not (x.any() and d.any()):
+        return np.zeros(len(lags))
+    return _scores(_whiten(x, hop, 1), _whiten(d, hop, 16), hop, range(now - lags[-1], now - lags[0] + 1))[::-1]
+
+
+def strongest_rival(score: np.ndarray, peak: int, width: int = 1) -> float:
+    """The best score that cannot belong to the same response as the peak. Each stands for `width` lags."""
+    return float(np.r_[score[: max(peak - _ONSET // width, 0)], score[peak + _RINGING // width :]].max(initial=0))
+
+
+def extent(score: np.ndarray, peak: int, least: float, taps: int) -> tuple[int, int]:
+    """The first and last index of the response round a peak, counting the scores above `least`."""
     first = max(0, peak - taps + 1)
     near = score[first : peak + taps]
     near = np.where(near > least, near, 0)
     total = np.cumsum(np.r_[0, near, np.zeros(taps)])
     kept = (total[taps:] - total[:-taps])[: peak - first + 1]
-    visible = np.flatnonzero(near)
-    start = max(int(visible[0]), int((kept >= _KEPT * kept.max()).argmax()))
-    return Delay(lags[first + start], lags[peak], lags[first + int(visible[-1])])
+    visible = np.flatnonzero(near) if near.any() else [peak - first]
+    return first + max(int(visible[0]), int((kept >= _KEPT * kept.max()).argmax())), first + int(visible[-1])
 
 
 def mix(signal: np.ndarray) -> np.ndarray:

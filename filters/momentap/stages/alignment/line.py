@@ -12,6 +12,7 @@ _LEAST_FRACTIONAL = 3  # samples; a shorter delay leaves the sinc too few newer 
 class Setting(Record):
     delay: float  # in samples, at the start of the frame
     drift: float  # its growth in each sample
+    reach: int  # the samples before the frame that are kept; older ones are zero
 
 
 class DelayLine(Stateful):
@@ -53,8 +54,22 @@ class DelayLine(Stateful):
     def roll(self) -> None:
         """Begin the next frame. The one that ended stays readable as the end of `recent`."""
         self._rows[:, : self._past], self._rows[:, self._past :] = self._rows[:, self.frame : -HALF_WIDTH], 0
+        self._setting.reach = min(self.reach + self.frame, self._past)
         if self.drift:
             self.set(self.delay + self.drift * self.frame, self.drift)
+
+    @property
+    def reach(self) -> int:
+        return min(max(self._setting.reach, 0), self._past)
+
+    def forget(self, kept: int) -> None:
+        """Erase all but this many of the samples before the frame."""
+        if kept < self.reach:
+            self._rows[:, self._past - self.reach : self._past - kept], self._setting.reach = 0, kept
+
+    def samples(self, fill: int) -> np.ndarray:
+        """A view of the (n, inputs) samples that are kept, when the frame has `fill` of them."""
+        return self._rows[:, self._past - self.reach : self._past + fill].T
 
     def loaded(self) -> None:
         self.set(self._setting.delay, self._setting.drift)

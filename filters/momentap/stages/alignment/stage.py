@@ -2,31 +2,34 @@
 
 Once a frame, the tracker checks that the path is where it was, which is cheap. Only while it is not found does
 GCC-PHAT search the whole range of delays, and less and less often. Every decision rests on x and d alone, so it
-works the same under any rule.
+works the same under any rule. Of d, only the unfinished frame is kept. Of x, while the path is in sight, only what
+the filter would need after a small move.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
-import scipy.fft
-import scipy.ndimage  # noqa: F401 - a search needs both, and must not stop a stream to import them
 
 from momentap.config import Config
 from momentap.engine import table
-from momentap.stages.alignment.delay import Delay, frame_length, locate, longest_delay, mix
+from momentap.stages.alignment.backups import Backups, error, shifted
+from momentap.stages.alignment.delay import Delay, frame_length, longest_delay, mix
 from momentap.stages.alignment.line import DelayLine
 from momentap.stages.alignment.resample import HALF_WIDTH
-from momentap.stages.alignment.tracker import LEAST_DRIFT, LEAST_SLIP, MOST_DRIFT, MOST_SLIP, Tracker
+from momentap.stages.alignment.search import Search
+from momentap.stages.alignment.tracker import LEAST_DRIFT, LEAST_SLIP, LOOKAHEAD, MOST_DRIFT, MOST_SLIP, Tracker
 from momentap.stages.base import Channel, Stage, overload, require
 from momentap.state import Record, State, largest
 
-_WINDOW = 8  # frames of d that a search reads: about a second
+_PATIENCE = 8  # misses, about a second, after which a path that is found near the old one counts as new
 _BACKUP_PERIOD = 4  # hits between backups of the weights, so that the older backup is from before a jump
 _STEADY = 16  # hits after which one check for each backup is enough
-_REMEASURE = 48  # hits between searches for the response's extent: the first is short, and rooms change
+_REMEASURE, _MEASURING = 48, 8  # hits between searches for the response's extent, as rooms change, and in each
 _SLIPPING = 48  # checks after a slip in which another is expected, as from a device that drops samples
+_LEAST_MOVE = 0.05  # samples; a smaller move costs less than 30 dB of cancellation
+_GAIN = 0.7  # weights replace those that are the likelier choice only if they leave this share of their error
 _PEAK_DECAY = 0.97  # a frame, so that a peak lasts about four seconds
-_ONSET, _QUIET = 8, 1e-3  # energies over the peak: of a new sound, and of an x too faint to show in d
+_ONSET, _LOUD, _QUIET = 8, 0.1, 1e-3  # energies over the peak: of a new sound, a loud one, and an x too faint to show
 _GLIDE = 5e-6  # samples a sample: a return to a whole delay that is slow enough for the weights to keep up
 
 
@@ -42,8 +45,6 @@ class Status(Record):
     x_peak: float  # decaying peaks of the frames' energies
     d_peak: float
     drifting: int  # whether drift is being compensated
-    older_tap: float  # for each backup of the weights, the tap at which the tracker's lag then lay
-    newer_tap: float
 
 
 class Alignment(Stage):
@@ -55,138 +56,162 @@ class Alignment(Stage):
         self._slack = max(config.taps // 4, min(config.taps // 2, longest // 60))
         self._margin = max(longest // 200, HALF_WIDTH)
         rewritten = max(config.taps + 256, table.history(config.rule, config.sizes)) + 16 + config.sizes.stride
-        history = max(rewritten, (_WINDOW + 1) * self._frame)
-        self._line = DelayLine(config.inputs, config.dtype, self._frame, longest, history)
-        self._lags, self._tracker = range(longest + self._frame), Tracker(self._frame, config.is_complex)
-        self._d = np.zeros(_WINDOW * self._frame, config.dtype)
-        self._backups = np.zeros((2, config.outputs, config.inputs, config.taps), config.dtype)
-        self.state = {"d": self._d, "backups": self._backups, "status": Status.zeros()}
-        self.state |= self._line.state | self._tracker.state
+        self._line = DelayLine(config.inputs, config.dtype, self._frame, longest, rewritten + 3 * self._frame)
+        self._tracker, self._backups = Tracker(self._frame, config.is_complex), Backups(config)
+        self._search = Search(self._frame, longest + self._frame, config.taps)
+        self._d = np.zeros(LOOKAHEAD + self._frame, config.dtype)
+        self.state = {"d": self._d, "status": Status.zeros()}
+        self.state |= self._line.state | self._tracker.state | self._backups.state | self._search.state
         self._status, self._path = Status.view(self.state["status"]), self._tracker.estimate
 
     def figures(self) -> dict[str, float]:
         return {"delay": round(self._line.delay), "drift_ppm": 1e6 * self._path.drift if self._status.drifting else 0.0}
 
     def lag(self) -> float | None:
-        """The samples by which the path's peak lags x, once one has been found."""
-        return self._path.lag if self._status.locked else None
+        """The samples by which the path's peak lags x, once the tracker has confirmed one."""
+        return self._path.lag if self._status.locked and self._path.agreements else None
 
     def room(self) -> int:
         return self._frame - self._status.fill
 
     def before(self, x: np.ndarray, d: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         fill = self._status.fill
-        self._status.fill, at = fill + len(d), (_WINDOW - 1) * self._frame + fill
+        self._status.fill, at = fill + len(d), LOOKAHEAD + fill
         self._d[at : at + len(d)] = mix(d)
         return self._line.push(x, fill), d
 
     def end_frame(self, channels: Sequence[Channel], adapt: bool) -> None:
-        status = self._status
-        self._line.roll()
+        status, line = self._status, self._line
+        misses, kept = status.misses, line.reach
+        line.roll()
         self._tracker.predict()
         # A change of delay would change what held weights mean, so none is decided while they are held.
-        if adapt and status.skip > 0:
-            status.skip -= 1
-            if self._line.drift and not status.drifting:
-                self._place(channels)
-        elif adapt:
-            move = self._find_path(channels)
-            self._place(channels)
-            if move is not None:
-                self._schedule(channels, move)
-        status.fill, self._d[: -self._frame], self._d[-self._frame :] = 0, self._d[self._frame :], 0
+        if adapt:
+            self._check(channels)
+        if status.locked and not status.misses > misses:
+            needed = max(line.delay + self._config.taps - self._frame // 4, self._path.lag + self._frame // 4)
+            line.forget(max(int(needed), int(line.delay) + 2 * HALF_WIDTH, kept if status.misses else 0))
+        status.fill, self._d[:LOOKAHEAD], self._d[LOOKAHEAD:] = 0, self._d[-LOOKAHEAD:], 0
 
     def loaded(self) -> None:
         self._line.loaded()
 
+    def stored(self) -> State:
+        """x and d end with the newest sample. The search's sums stop at the last that is not zero."""
+        fill, sums = self._status.fill, self.state["search"]
+        sums = sums[: np.flatnonzero(sums).max(initial=-1) + 1]
+        return self.state | {"x": self._line.samples(fill), "d": self._d[: LOOKAHEAD + fill], "search": sums}
+
     def restore(self, stored: State) -> None:
         own, dtype = self.state["x"], self._config.dtype
-        # x ends with the present frame. How far back it goes depends on the engine that wrote it.
-        if "x" in stored and stored["x"].shape[1:] == own.shape[1:]:
-            stored = stored | {"x": np.concatenate([np.zeros_like(own), stored["x"]])[-len(own) :]}
-        super().restore(stored)
+        x, d = stored.get("x", own), stored.get("d", self._d)
+        fill = d.size - LOOKAHEAD
+        require("alignment", 0 <= fill < self._frame, x.shape[1:] == own.shape[1:])
+        # How far back x goes depends on the engine that wrote it.
+        x = np.concatenate([np.zeros_like(own), x, np.zeros_like(own[: self._frame - fill])])[-len(own) :]
+        padded = {name: _padded(stored[name], len(self.state[name])) for name in ("d", "search") if name in stored}
+        super().restore(stored | padded | {"x": x})
         reachable = self.state["line"] == stored["line"] and abs(self._line.drift) <= MOST_DRIFT
         samples = max(overload(dtype, own), overload(dtype, self._d) / self._config.outputs) <= 20
-        status = 0 <= self._status.fill < self._frame and largest(self.state["status"]) <= 1e150
+        status = self._status.fill == fill and largest(self.state["status"]) <= 1e150
         require("alignment", reachable, samples, status, self._tracker.is_valid())
 
-    def _find_path(self, channels: Sequence[Channel]) -> float | None:
-        """Check for the known path, or else search. Returns how far it moved, or None unless it was seen."""
-        status, tracker, x = self._status, self._tracker, mix(self._line.recent)
-        if not self._is_excited(x):
-            return None
-        lags = self._lags[: channels[0].position]
-        move = tracker.measure(x, self._d, slipping=status.slipping > 0) if status.locked else None
-        if move is None:
-            status.misses += 1
-            frames = min(max(status.misses + 1, 3), _WINDOW) if status.locked else _WINDOW
-            if not (_search_is_due(status) and (found := self._search(x, frames, lags))):
-                return None
-            if self._path.frames < 2 or (move := tracker.measure(x, self._d, found.peak)) is None:
-                self._lock(x, found, frames)
-                return None
-        self._move_with_path(channels, move)
-        status.misses, status.hits, lag, taps = 0, status.hits + 1, int(self._path.lag), self._config.taps
-        near = lags[max(lag - taps, 0) : max(lag + taps + 256, 0)]
-        if status.hits % _REMEASURE == _WINDOW and near and (found := self._search(x, _WINDOW, near)):
-            self._set_extent(found)
-        return move
+    def _check(self, channels: Sequence[Channel]) -> None:
+        """Look for the path if it is time to, and keep the response in place."""
+        status, x = self._status, mix(self._line.recent)
+        is_excited, is_heard = self._update_peaks(x)
+        if status.skip > 0 and is_excited:
+            status.skip -= 1
+            if self._line.drift and not status.drifting:
+                self._place(channels)
+            return
+        status.skip, move = 0, None  # Delays change most often in pauses.
+        if is_excited:
+            move = self._find_path(x)
+        elif is_heard and status.locked and (move := self._tracker.measure(x, self._d)) is not None:
+            status.x_peak *= _QUIET  # x shows in d, so its peak is stale.
+        if move is not None:
+            self._follow(channels, move)
+            self._count_hit(x, move)
+        self._place(channels)
+        if move is not None and (status.hits % _BACKUP_PERIOD == 0 or status.skip):
+            self._backups.add(_weights(channels), self._path.lag - self._line.delay)
 
-    def _schedule(self, channels: Sequence[Channel], move: float) -> None:
-        """After a hit: decide when to check next, and back the weights up if it is time."""
-        status = self._status
-        status.slipping = _SLIPPING if LEAST_SLIP <= abs(move) < MOST_SLIP else max(status.slipping - 1, 0)
-        status.skip = (_BACKUP_PERIOD - 1) * (status.hits >= _STEADY and not status.slipping)
-        if status.hits % _BACKUP_PERIOD == 0 or status.skip:
-            self._backups[0], self._backups[1] = self._backups[1], [channel.weights() for channel in channels]
-            status.older_tap, status.newer_tap = status.newer_tap, self._path.lag - self._line.delay
-
-    def _is_excited(self, x: np.ndarray) -> bool:
-        """Update the peaks, and return whether x has lately been loud enough to show in d."""
+    def _update_peaks(self, x: np.ndarray) -> tuple[bool, bool]:
+        """Return whether x has lately been loud enough to show in d, and whether d is loud while x is not silent."""
         status, frame = self._status, self._frame
         of_x, of_d = _ac_energy(x[-frame:]), _ac_energy(self._d[-frame:])
         if of_x > _ONSET * status.x_peak or of_d > _ONSET * status.d_peak:
             status.misses = min(status.misses, 1)
         status.x_peak, status.d_peak = max(of_x, _PEAK_DECAY * status.x_peak), max(of_d, _PEAK_DECAY * status.d_peak)
         if not status.locked:
-            return bool(status.x_peak and of_d and x[-len(self._lags) :].any())
-        end = len(x) - int(min(max(self._path.lag, 0), len(self._lags)))
-        return bool(of_d and _ac_energy(x[end - frame : end]) > _QUIET * status.x_peak)
+            return bool(status.x_peak and of_d and x[-self._line.longest - frame :].any()), False
+        end = len(x) - int(min(max(self._path.lag, 0), self._line.longest + frame))
+        of_x = _ac_energy(x[end - frame : end])
+        return bool(of_d and of_x > _QUIET * status.x_peak), bool(of_x and of_d > _LOUD * status.d_peak)
 
-    def _search(self, x: np.ndarray, frames: int, lags: range) -> Delay | None:
-        d = self._d[-frames * self._frame :]
-        return locate(x[-len(d) - lags.stop : len(x) - lags.start], d, lags.stop, lags, self._config.taps)
-
-    def _lock(self, x: np.ndarray, found: Delay, frames: int) -> None:
-        """Track a path that does not match the template, starting with the frames in which it was found."""
+    def _find_path(self, x: np.ndarray) -> float | None:
+        """Check for the known path, or else search. Returns how far it moved, or None unless it was seen."""
         status, tracker = self._status, self._tracker
-        if self._path.frames >= 2 and abs(found.peak - self._path.lag) < self._margin and status.misses < _WINDOW:
-            return  # The path is still about there, and is probably only masked by double talk.
-        tracker.start(found.peak)
-        for back in range(min(frames, 4) - 1, -1, -1):
-            tracker.predict()
-            tracker.measure(x[: len(x) - back * self._frame], self._d[: len(self._d) - back * self._frame])
-        status.locked, status.misses, status.hits = 1, 0, 0
-        self._set_extent(found)
+        if status.locked and (move := tracker.measure(x, self._d)) is not None:
+            return move
+        status.misses += 1
+        if not (_search_is_due(status) and (found := self._search.add(x, self._d[LOOKAHEAD:], 0, self._line.reach))):
+            return None
+        is_known = status.locked and self._path.frames >= 2
+        if is_known and (move := tracker.measure(x, self._d, found.peak)) is not None:
+            return move
+        is_near = status.locked and abs(found.peak - self._path.lag) < self._margin
+        # A path that is still about there is probably only masked by double talk.
+        if not is_near or (is_known and status.misses >= _PATIENCE):
+            tracker.start(found.peak)
+            tracker.measure(x, self._d)
+            status.locked, status.misses, status.hits = 1, 0, 0
+            self._set_extent(found)
+        return None
+
+    def _count_hit(self, x: np.ndarray, move: float) -> None:
+        """Decide when to check next, and measure the response's extent if it is time."""
+        status, lag, taps = self._status, int(self._path.lag), self._config.taps
+        if is_jump := abs(move) >= MOST_SLIP:
+            self._search.clear()
+        status.misses, status.hits = 0, 0 if is_jump else status.hits + 1
+        status.slipping = _SLIPPING if LEAST_SLIP <= abs(move) < MOST_SLIP else max(status.slipping - 1, 0)
+        status.skip = (_BACKUP_PERIOD - 1) * (status.hits >= _STEADY and not status.slipping)
+        if 0 < (turn := status.hits % _REMEASURE) <= _MEASURING:
+            found = self._search.add(x, self._d[LOOKAHEAD:], lag - taps, min(lag + taps + 256, self._line.reach))
+            if found and turn == _MEASURING:
+                self._set_extent(found)
+        if not 0 < turn < _MEASURING:
+            self._search.clear()
 
     def _set_extent(self, found: Delay) -> None:
         lag, taps = self._path.lag, self._config.taps
         if found.start - taps <= lag <= found.end + taps:
             self._status.start, self._status.end = found.start - lag, found.end - lag
 
-    def _move_with_path(self, channels: Sequence[Channel], move: float) -> None:
-        """Change the delay by as much as the path moved. After a jump, go back to weights from before it."""
-        status, line = self._status, self._line
-        is_jump, has_backup = abs(move) >= MOST_SLIP, status.hits >= 2 * _BACKUP_PERIOD
-        if abs(move) >= LEAST_SLIP and (has_backup or not is_jump):
-            delay = line.delay + (move if line.drift else round(move))
-            self._set_delay(channels, delay, weights_suit=delay)
-        if is_jump and has_backup:
-            shift = status.older_tap - (self._path.lag - line.delay)
-            for channel, weights in zip(channels, self._backups[0], strict=True):
-                channel.assign(weights)
-                channel.shift(round(min(max(shift, -(2**31)), 2**31)), None)
-        status.hits *= not is_jump
+    @np.errstate(all="ignore")
+    def _follow(self, channels: Sequence[Channel], move: float) -> None:
+        """When the path has moved or come back, move with it, and take the weights that suit the newest d best."""
+        if abs(move) < _LEAST_MOVE and self._status.misses < 2:
+            return
+        line, before, present = self._line, self._line.delay, _weights(channels)
+        d, tap = self._d[-self._frame // 2 :], self._path.lag - move - before
+        least = _ac_energy(error(present, line.history(len(d) + self._config.taps), d))
+        least, best = least * (_GAIN if abs(move) < LEAST_SLIP else 1), None
+        line.set(before + (move if line.drift else round(move)), line.drift)
+        x = line.history(len(d) + self._config.taps)
+        for weights, old_tap in [(present, tap), *self._backups]:
+            shift = old_tap - (self._path.lag - line.delay)
+            for moved in (shifted(weights, samples) for samples in (np.rint(shift), shift)):
+                if (left := _ac_energy(error(moved, x, d))) < least:
+                    least, best = _GAIN * left, moved
+        if best is None:
+            return line.set(before, line.drift)
+        self._set_delay(channels, line.delay, weights_suit=line.delay)
+        for channel, weights in zip(channels, best, strict=True):
+            channel.assign(weights)
+        return None
 
     def _place(self, channels: Sequence[Channel]) -> None:
         """Move the response back into the filter if it is not well inside, and set the line's drift."""
@@ -224,8 +249,15 @@ def _ac_energy(signal: np.ndarray) -> float:
     return float(np.vdot(changes, changes).real)
 
 
+def _weights(channels: Sequence[Channel]) -> np.ndarray:
+    return np.array([channel.weights() for channel in channels])
+
+
+def _padded(array: np.ndarray, length: int) -> np.ndarray:
+    return np.concatenate([array.ravel(), np.zeros(max(length - array.size, 0), array.dtype)])
+
+
 def _search_is_due(status: Status) -> bool:
-    """Search soon after the first misses, then about once a second, and in the end every four."""
-    if (misses := status.misses) > 48:
-        return misses % (16 if misses < 128 else 32) == 0
-    return misses in (3, 6) or (misses % 8 == 2 and misses > 2) if status.locked else misses <= 3 or misses % 3 == 0
+    """Search in every frame at first, though one miss of a known path means nothing, and in the end in one of 16."""
+    misses = status.misses
+    return misses > status.locked and misses % (1 if misses <= 16 else 4 if misses <= 48 else 16) == 0

@@ -18,8 +18,9 @@ from momentap.state import Record, Stateful, largest
 LEAST_DRIFT, MOST_DRIFT = 2e-6, 1e-3
 #: The range of a slip, in samples. The weights absorb a smaller move. A larger one is a jump, which spoils them.
 LEAST_SLIP, MOST_SLIP = 0.5, 2.5
+#: Samples by which a frame of d ends early, so that x can be interpolated at any lag.
+LOOKAHEAD = 2 * HALF_WIDTH
 
-_LOOKAHEAD = 2 * HALF_WIDTH  # samples by which a frame of d ends early, so that x can be interpolated at any lag
 _MATCH, _SURE = 5.0, 7.0  # standard deviations of correlation that show the same path, near by and anywhere
 _OCTAVE_MATCH = 3.5  # the same for one octave, once the lag is known
 _GATE = 4.0  # standard deviations within which a lag agrees with the prediction, or a drift with zero
@@ -91,11 +92,10 @@ class Tracker(Stateful):
         est.covariance = min(est.covariance + n * est.drift_variance, _HUGE)
         est.drift_variance += _DRIFT_NOISE
 
-    def measure(self, x: np.ndarray, d: np.ndarray, lag: float | None = None, slipping: bool = False) -> float | None:
+    def measure(self, x: np.ndarray, d: np.ndarray, lag: float | None = None) -> float | None:
         """Look for the path in the last frame of d, where it is predicted or else near `lag`. x and d end now.
 
-        Returns how far it moved beyond its drift, usually 0, or None if it was not found. While `slipping`, a
-        slip is believed at once.
+        Returns how far it moved beyond its drift, usually 0, or None if it was not found.
         """
         est, expected = self.estimate, self.estimate.lag
         lag = expected if lag is None else lag
@@ -111,7 +111,7 @@ class Tracker(Stateful):
         if move * move < _GATE**2 * variance:
             self._correct(move, variance)
             est.agreements, move = est.agreements + 1, 0.0
-        elif not self._confirmed(move, match, abs(lag - expected) > self.frame / 8, slipping):
+        elif not self._confirmed(move, match, abs(lag - expected) > self.frame / 8):
             return None
         else:
             # A move is no drift, though a run of them means that the drift is wrong.
@@ -126,12 +126,12 @@ class Tracker(Stateful):
     def _phat(self, x: np.ndarray, d: np.ndarray, lag: float) -> np.ndarray | None:
         """The unit-size cross-spectrum of d's last frame and x as it was `lag` earlier, if x reaches that far."""
         n, pace = self.frame, 1 - self.estimate.drift
-        origin = len(x) - lag - (_LOOKAHEAD + n) * pace
+        origin = len(x) - lag - (LOOKAHEAD + n) * pace
         if not HALF_WIDTH <= origin < len(x) - HALF_WIDTH - 1 - n * pace:
             return None
         pair = np.empty((2, n), x.dtype)
         interpolate(x[None], origin, pace, 0, sinc_table(x.dtype), pair[0, :, None])
-        pair[1] = d[-_LOOKAHEAD - n : -_LOOKAHEAD]
+        pair[1] = d[-LOOKAHEAD - n : -LOOKAHEAD]
         of_x, of_d = spectrum(levelled(pair) * self._window, n)
         size = np.abs(cross := of_d * of_x.conj())
         # The floor keeps down the bands that hold nothing but the window's leakage.
@@ -162,13 +162,13 @@ class Tracker(Stateful):
         variance = 4 * float(slopes @ slopes) / curvature**2 + _FINEST**2
         return Match(lateness + min(max(newton, -quarter_cycle), quarter_cycle), variance, strength)
 
-    def _confirmed(self, move: float, match: Match, searched: bool, slipping: bool) -> bool:
-        """Whether to believe a move. Voiced speech can match anywhere once, so two frames must show the same."""
+    def _confirmed(self, move: float, match: Match, searched: bool) -> bool:
+        """Whether to believe a move. Voiced speech can match weakly anywhere, so two frames must then show the same."""
         suspected, self.estimate.suspected_move = self.estimate.suspected_move, move
         if searched:
             return match.strength > _SURE
-        harmless = MOST_SLIP if slipping and match.strength > 2 * _SURE else LEAST_SLIP
-        return abs(move) < harmless or abs(move - suspected) < min(0.6 * abs(move), 2)
+        at_once = match.strength > 2 * _SURE and self.estimate.agreements >= _AGREEMENTS
+        return at_once or abs(move) < LEAST_SLIP or abs(move - suspected) < min(0.6 * abs(move), 2)
 
     def _correct(self, innovation: float, variance: float) -> None:
         """The Kalman update, for a measured lag."""
