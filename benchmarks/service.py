@@ -1,6 +1,7 @@
 """The service's speed beside a bare echo and the library: `python -m benchmarks.service [PART...]`.
 
-The parts are frames, large, cores and capacity. `frames` is in CPU time; the others need a quiet machine.
+The parts are frames, traffic, large, cores, capacity and banks. The first two are in CPU time and bytes; the others
+need a quiet machine.
 """
 
 import asyncio
@@ -24,6 +25,8 @@ from tests.servers import Process, Server
 PIECES = np.split(room(160 * 500), 500)
 BINARY = [packet(piece.tobytes()) for piece in PIECES]
 JSON = [packet({"type": "process", "x": piece[:, 0].tolist(), "d": piece[:, 1].tolist()}) for piece in PIECES]
+CHANNELS = 16
+BANK = [packet(piece.repeat(CHANNELS, axis=1).tobytes()) for piece in PIECES]
 
 
 class Echo(Process):
@@ -35,11 +38,12 @@ class Echo(Process):
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
 
-async def streams(server, count, taps=256, query=""):
-    names = [f"s{taps}-{index}" for index in range(count)]
+async def streams(server, count, query="", **settings):
+    settings = settings or {"taps": 256}
+    names = ["-".join(map(str, [*settings.values(), index])) for index in range(count)]
     if isinstance(server, Server):
         for name in names:
-            server.http.put(f"/v1/filters/{name}", json={"taps": taps}).raise_for_status()
+            server.http.put(f"/v1/filters/{name}", json=settings).raise_for_status()
     return [await Client.open(server, name, query) for name in names]
 
 
@@ -48,10 +52,10 @@ async def close(clients):
     assert not any(client.errors for client in clients)
 
 
-async def frame_cost(server, packets=BINARY, query="", count=40, seconds=3):
+async def frame_cost(server, packets=BINARY, query="", count=40, seconds=2.4, **settings):
     """Microseconds of the server's CPU, in all its threads, for each frame of paced streams."""
-    clients = await streams(server, count, query=query)
-    await pace(clients, packets, 1.5)
+    clients = await streams(server, count, query, **settings)
+    await pace(clients, packets, 1)
     before = cpu_seconds(server)
     await pace(clients, packets, seconds)
     spent = cpu_seconds(server) - before
@@ -65,6 +69,37 @@ async def frames(server, echo):
     yield "CPU per 160-sample frame, 256 taps", f"{plain:.0f} µs", f"echo {bare:.0f} µs", f"{plain / bare:.2f}x"
     yield "The same, resumable", f"{resumable:.0f} µs", f"echo {bare:.0f} µs", f"{resumable / bare:.2f}x"
     yield "The same in JSON", f"{text:.0f} µs", f"binary {plain:.0f} µs", f"{text / plain:.2f}x"
+
+
+def written(server):
+    """The bytes that the server has given its store, and those that it has written to files."""
+    (line,) = (
+        line
+        for line in server.http.get("/metrics").text.splitlines()
+        if line.startswith("momentap_store_written_bytes_total")
+    )
+    return np.array([float(line.split()[1]), psutil.Process(server.pid).io_counters().write_bytes])
+
+
+async def traffic(server, _, seconds=9.6):
+    short = [packet(piece[:4].tobytes()) for piece in PIECES]  # RLS at this length takes no more in real time.
+    for title, settings, count, packets in [
+        ("256 taps", {"taps": 256}, 20, BINARY),
+        ("`echo` preset", {"preset": "echo", "rate": 16000}, 10, BINARY),
+        ("RLS at 1,024 taps", {"taps": 1024, "rule": "rls"}, 1, short),
+    ]:
+        clients = await streams(server, count, "session=s&report=0", **settings)
+        await pace(clients, packets, 2)
+        before, started = written(server), time.perf_counter()
+        await pace(clients, packets, seconds)
+        rows, disk = (written(server) - before) / (time.perf_counter() - started) / count / 1e3
+        await close(clients)
+        yield (
+            f"Store traffic of a stream, {title}",
+            f"{rows:,.0f} kB/s",
+            f"SQLite writes {disk:,.0f}",
+            f"{disk / rows:.1f}x",
+        )
 
 
 async def large(server, _):
@@ -104,41 +139,54 @@ async def cores(server, _):
     await close(heavy + light)
 
 
-async def holds(server, count):
+async def holds(server, count, packets, settings):
     """Whether p99 stays under 5 ms in one of two tries, since any stall of the machine spoils a try."""
-    clients = await streams(server, count)
-    await pace(clients, BINARY, 1.5)
+    clients = await streams(server, count, **settings)
+    await pace(clients, packets, 0.5)
     for _ in range(2):
         for client in clients:
             await client.drain()
             del client.latencies[:]
         started = time.perf_counter()
-        await pace(clients, BINARY, 3)
-        if held := time.perf_counter() - started < 3.1 and p99_ms(clients) < 5:
+        await pace(clients, packets, 2)
+        if held := time.perf_counter() - started < 2.1 and p99_ms(clients) < 5:
             break
     await close(clients)
     return held
 
 
-async def most_streams(server):
-    low, high = 0, 640
-    while high - low > 10:
+async def most_streams(server, high=480, packets=BINARY, **settings):
+    """By bisection up to `high`, with the server on one core and the clients on the others."""
+    cores, low = os.sched_getaffinity(0), 0
+    os.sched_setaffinity(0, cores - {max(cores)})
+    for thread in psutil.Process(server.pid).threads():
+        os.sched_setaffinity(thread.id, [max(cores)])
+    for _ in range(5):
         middle = (low + high) // 2
-        low, high = (middle, high) if await holds(server, middle) else (low, middle)
+        low, high = (middle, high) if await holds(server, middle, packets, settings) else (low, middle)
+    os.sched_setaffinity(0, cores)
     return low
 
 
 async def capacity(server, echo):
-    *others, own = sorted(os.sched_getaffinity(0))
-    os.sched_setaffinity(0, others)
-    for process in (server, echo):
-        for thread in psutil.Process(process.pid).threads():
-            os.sched_setaffinity(thread.id, [own])
-    ours, bare = await most_streams(server), await most_streams(echo)
+    ours, bare = await most_streams(server, 320), await most_streams(echo)
     yield "Streams of 100 frames/s on one core, p99 under 5 ms", ours, f"echo {bare}", f"{ours / max(bare, 1):.0%}"
 
 
-PARTS = {part.__name__: part for part in (frames, large, cores, capacity)}
+async def banks(server, echo):
+    bank = {"taps": 256, "channels": CHANNELS}
+    each, bare = await frame_cost(server, BANK, count=10, **bank) / CHANNELS, await frame_cost(echo)
+    yield (
+        f"CPU per frame of one signal, in banks of {CHANNELS}",
+        f"{each:.0f} µs",
+        f"echo {bare:.0f} µs",
+        f"{each / bare:.2f}x",
+    )
+    ours, bare = CHANNELS * await most_streams(server, 64, BANK, **bank), await most_streams(echo)
+    yield "Signals on one core as banks, p99 under 5 ms", ours, f"echo {bare}", f"{ours / max(bare, 1):.1f}x"
+
+
+PARTS = {part.__name__: part for part in (frames, traffic, large, cores, capacity, banks)}
 
 
 async def measure(parts):

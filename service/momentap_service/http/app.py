@@ -24,7 +24,11 @@ from momentap_service.service import Service
 DESCRIPTION = """Streaming adaptive filters. Every change is durable before its answer.
 
 Samples also flow through `WS /v1/filters/{name}/stream?format=f32&output=ye`: each binary message of
-interleaved little-endian `x…, d` is answered by one of `y, e`."""
+interleaved little-endian `x…, d` is answered by one of `y, e`.
+
+The examples work as they stand, in the order shown, on a filter named `room`."""
+TAGS = ("Create", "Samples", "Filters", "Reports", "State", "Operations", "Delete")
+"""The order of the page. Within a group, the viewer would put GET before the PUT that makes its filter."""
 
 
 def create_app(service: Service, routers: Sequence[APIRouter] = ()) -> FastAPI:
@@ -33,6 +37,7 @@ def create_app(service: Service, routers: Sequence[APIRouter] = ()) -> FastAPI:
         title="momentap",
         version=version("momentap"),
         description=DESCRIPTION,
+        openapi_tags=[{"name": tag} for tag in TAGS],
         lifespan=lambda _: service.running(),
         docs_url=None,
         redoc_url=None,
@@ -70,14 +75,12 @@ def _complete(openapi: dict[str, Any], service: Service) -> dict[str, Any]:
     known["NewFilter"] = {
         "description": "The arguments of `Filter`, or a preset and its options.",
         "anyOf": [{"$ref": "#/components/schemas/Config"}, preset],
-        "examples": [{"taps": 64, "rule": {"name": "momentum", "step": 1e-4, "momentum": 0.9}}],
     }
     parameters = {name: {} for rule in RULES.values() for name in rule.model_fields}  # type: ignore[var-annotated]
     known["Retune"] = {
         "description": "New values for parameters of the filter's rule.",
         "type": "object",
         "properties": parameters,
-        "examples": [{"step": 5e-5}],
     }
     if service.settings.token:
         components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}

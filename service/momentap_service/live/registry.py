@@ -122,15 +122,15 @@ class Registry:
     async def inspect(self, name: str, look: Callable[[Filter], T], quick: bool = False) -> T:
         """Apply `look` to a copy of the filter, in a thread, while its stream goes on.
 
-        A `quick` look at a small filter takes less than the copy would, so it is made in place.
+        A `quick` look takes less than the copy would, so it is made in place, between two frames.
         """
         if self.lease.store and not await self._local(name):
             async with self._lock(f"{name}/copy"), self._restored(await self._read(name)) as state:
                 return await run(lambda: look(state.filter))
         async with self._lock(f"{name}/copy"):  # One copy of a filter at a time.
             async with self.own(name, ANY_WRITER) as slot:
-                if quick and slot.light:
-                    return look(slot.state.view())
+                if quick:
+                    return await run(lambda: look(slot.state.view()), slot.light)
                 copy = await run(slot.state.settled, slot.light)
             return await run(lambda: look(copy))
 

@@ -266,7 +266,9 @@ class ReplayState:
         return self.needs_replay and self.acknowledged < (self.pending or self.filter).position
 
     def begin_checkpoint(self) -> PendingCheckpoint:
-        self.pending = PendingCheckpoint(self.filter.position, self.filter.snapshot(), self.version, self.applied)
+        last = self.pending  # A prompt acknowledgement comes before the next frame.
+        snapshot = last.snapshot if last and last.version == self.version else self.filter.snapshot()
+        self.pending = PendingCheckpoint(self.filter.position, snapshot, self.version, self.applied)
         return self.pending
 
     def checkpoint(self, streaming: bool, compact: bool = False) -> Checkpoint:

@@ -17,7 +17,7 @@ MIN_INTERVAL_SECONDS = 0.05
 CORE_SHARE = 0.05
 """The most of one core that following one filter's reports may take."""
 QUICK_SECONDS = 0.002
-"""A report that costs less is computed on the event loop."""
+"""A report that costs less is computed between two frames, since copying the filter would hold them as long."""
 LISTING_SECONDS = 0.5
 """How long a listing waits for its filters' states. It is also the age up to which it takes one as it is."""
 WORST_FIRST = ("diverged", "diverging", "unrelated", "changed", "converging", "idle", "tracking", "steady")
@@ -100,7 +100,8 @@ class Reports:
                 self._cache.pop(key, None)
 
         # What a report costs depends on the filter, and the first may compile, so the last one is the guide.
-        quick = bool(entry and entry.result and entry.result.cpu_seconds < QUICK_SECONDS)
+        last = entry.result if entry else None
+        quick = last is not None and last.cpu_seconds < QUICK_SECONDS * len(last.reports)
         task = asyncio.create_task(self._registry.inspect(name, compute, quick))
         self._cache[key] = entry = _Entry(stamp, now, task)
         entry.task.add_done_callback(forget_a_failure)

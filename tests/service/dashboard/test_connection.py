@@ -1,5 +1,7 @@
 """The dashboard when the service wants a token, goes away, or is one of several replicas."""
 
+from urllib.parse import urlsplit
+
 from playwright.sync_api import expect
 
 from momentap_client import connect
@@ -39,11 +41,26 @@ def test_the_token_is_asked_for_once_and_kept_out_of_addresses(page, serve):
     assert page.context.cookies() == []
 
 
-def test_the_api_page_makes_calls_with_nothing_from_elsewhere(page, serve):
-    page.goto(f"{serve().url}/docs")
-    with page.expect_response(lambda response: "/v1/filters" in response.url) as answer:
-        page.get_by_role("button", name="TRY").nth(1).click()  # The second call is the listing.
-    assert answer.value.json()["total"] == 0
+def test_every_example_of_the_api_page_works_in_the_order_shown(page, serve, tmp_path):
+    server, answers = serve(), {}
+    page.goto(f"{server.url}/docs")
+    calls = sum(map(len, server.http.get("/openapi.json").json()["paths"].values()))
+    expect(page.get_by_role("button", name="TRY")).to_have_count(calls)
+    for form in page.locator("api-request").all():
+        if (upload := form.locator("input[type=file]")).count():
+            upload.set_input_files(tmp_path / "snapshot")
+        with page.expect_response(lambda response: response.request.resource_type == "fetch") as answer:
+            form.get_by_role("button", name="TRY").click()
+        response = answer.value
+        assert response.ok, (response.request.method, response.url, response.text())
+        expect(form.get_by_text("Response Status")).to_be_visible()  # The viewer has the whole body.
+        call = response.request.method, urlsplit(response.url).path.removeprefix("/v1/filters/room")
+        answers[call] = response
+        if call == ("GET", "/snapshot"):
+            (tmp_path / "snapshot").write_bytes(server.http.get(response.url).content)
+    assert len(answers) == calls and answers["PUT", ""].status == 201
+    assert answers["GET", "/weights"].json()["weights"][0] > 0
+    assert server.http.get("/v1/filters").json()["total"] == 0
 
 
 def test_any_replica_shows_and_retunes_a_stream(page, serve, tmp_path):

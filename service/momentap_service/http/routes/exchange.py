@@ -48,9 +48,10 @@ def describe(slot: Slot, status: int = 200, **differences: Any) -> Response:
     return json_response(slot.state.meta().describe(slot.name, slot.writer is not None) | differences, status)
 
 
-def documented_body(json: str | None = None, binary: bool = False) -> dict[str, Any]:
-    """OpenAPI for a body that the route reads itself. `json` names its schema."""
-    content: dict[str, Any] = {"application/json": {"schema": {"$ref": f"#/components/schemas/{json}"}}}
+def documented_body(json: str | None = None, example: object = None, binary: bool = False) -> dict[str, Any]:
+    """OpenAPI for a body that the route reads itself. `json` names its schema, and /docs fills in the `example`."""
+    schema = {"$ref": f"#/components/schemas/{json}"}
+    content: dict[str, Any] = {"application/json": {"schema": schema, "examples": {"first": {"value": example}}}}
     content = (content if json else {}) | (BINARY_CONTENT if binary else {})
     return {"requestBody": {"required": True, "content": content}}
 

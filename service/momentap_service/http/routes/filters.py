@@ -23,10 +23,10 @@ from momentap_service.messages import creation, requests
 from momentap_service.messages.schemas import Created, CreateQuery, EpochQuery, FilterInfo, Page
 from momentap_service.workers import log
 
-router = APIRouter(prefix="/v1/filters", tags=["Filters"])
+router = APIRouter(prefix="/v1/filters")
 
 
-@router.get("", response_model=Page)
+@router.get("", response_model=Page, tags=["Filters"])
 async def list_filters(
     service: TheService,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
@@ -45,7 +45,10 @@ async def list_filters(
     "/{name}",
     response_model=Created,
     responses={201: {"model": Created, "description": "Created"}},
-    openapi_extra=documented_body("NewFilter"),
+    openapi_extra=documented_body(
+        "NewFilter", {"taps": 4, "rule": {"name": "momentum", "step": 0.01, "momentum": 0.9}}
+    ),
+    tags=["Create"],
 )
 async def create_filter(
     name: Name, query: Annotated[CreateQuery, Query()], request: Request, service: TheService
@@ -73,14 +76,16 @@ async def create_filter(
     return json_response(meta.describe(name, streaming) | {"new": False})
 
 
-@router.get("/{name}", response_model=FilterInfo)
+@router.get("/{name}", response_model=FilterInfo, tags=["Filters"])
 async def get_filter(name: Name, service: TheService) -> Response:
     """The current configuration and position."""
     meta, streaming = await service.registry.meta(name, verify=True)
     return json_response(meta.describe(name, streaming))
 
 
-@router.patch("/{name}", response_model=FilterInfo, openapi_extra=documented_body("Retune"))
+@router.patch(
+    "/{name}", response_model=FilterInfo, openapi_extra=documented_body("Retune", {"step": 0.005}), tags=["Filters"]
+)
 async def retune(name: Name, query: Annotated[EpochQuery, Query()], request: Request, service: TheService) -> Response:
     """Change the rule's parameters, between two frames. `position` is where the change took effect."""
     command = events.Retune.parse(await small_json(request, service))
@@ -95,7 +100,7 @@ async def retune(name: Name, query: Annotated[EpochQuery, Query()], request: Req
         return describe(slot, position=position)
 
 
-@router.delete("/{name}", status_code=204)
+@router.delete("/{name}", status_code=204, tags=["Delete"])
 async def delete_filter(name: Name, query: Annotated[EpochQuery, Query()], request: Request) -> None:
     """Remove a filter, and close its stream."""
     async with own(request, name) as slot:

@@ -24,6 +24,7 @@ router = APIRouter(prefix="/v1/filters/{name}", tags=["Reports"])
 
 Which = Annotated[int, Query(ge=0, le=2**31, description="Which output, or which channel of a bank, from 0.")]
 Interval = Annotated[float, Query(ge=MIN_INTERVAL_SECONDS, le=3600, description="Least seconds between reports.")]
+Count = Annotated[int | None, Query(ge=1, examples=[1], description="End after this many reports; by default, never.")]
 KEEP_ALIVE_SECONDS = 10
 
 
@@ -70,18 +71,22 @@ class Events(StreamingResponse):
 
 
 @router.get("/events", response_class=Events, status_code=200)
-async def watch(name: Name, service: TheService, output: Which = 0, interval: Interval = 0.5) -> Events:
+async def watch(
+    name: Name, service: TheService, output: Which = 0, interval: Interval = 0.5, count: Count = None
+) -> Events:
     """A `report` event now and after every change. A slow viewer skips reports."""
     reports = service.reports.follow(name, output, interval)
     first = await anext(reports)  # A filter that cannot be reported on is an error, not an empty stream.
 
     async def events() -> AsyncIterator[bytes]:
-        report, sent = first, time.monotonic()
+        report, sent, reported = first, time.monotonic(), 0
         with suppress(MomentapError):
             while True:
                 if report or time.monotonic() - sent > KEEP_ALIVE_SECONDS:
                     yield b"event: report\ndata: %b\n\n" % wire.encode(report[0]) if report else b":\n\n"
                     sent = time.monotonic()
+                if (reported := reported + bool(report)) == count:
+                    return
                 report = await anext(reports)
 
     response = Events(events(), headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"})

@@ -39,7 +39,7 @@ LIGHT_BODY_BYTES = 1 << 13
     "/process",
     response_model=Processed,
     responses={200: {"content": BINARY_CONTENT}},
-    openapi_extra=documented_body("Samples", binary=True),
+    openapi_extra=documented_body("Samples", {"x": [1, 0, 0, 0], "d": [0.5, -0.2, 0.1, 0]}, binary=True),
 )
 async def process(
     name: Name, query: Annotated[ProcessQuery, Query()], request: Request, service: TheService

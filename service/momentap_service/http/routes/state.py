@@ -38,6 +38,8 @@ from momentap_service.workers import log, run
 
 router = APIRouter(prefix="/v1/filters/{name}", tags=["State"])
 
+_EXAMPLE = {"weights": [0.5, -0.2, 0.1, 0]}
+
 
 @router.get("/weights", response_model=Weights)
 async def get_weights(name: Name, service: TheService) -> Response:
@@ -45,7 +47,7 @@ async def get_weights(name: Name, service: TheService) -> Response:
     return await service.registry.inspect(name, lambda filter: _weights(filter.weights, filter), quick=True)
 
 
-@router.put("/weights", response_model=FilterInfo, openapi_extra=documented_body("NewWeights"))
+@router.put("/weights", response_model=FilterInfo, openapi_extra=documented_body("NewWeights", _EXAMPLE))
 async def set_weights(
     name: Name, query: Annotated[RestartQuery, Query()], request: Request, service: TheService
 ) -> Response:
@@ -67,7 +69,7 @@ async def get_true_weights(name: Name, service: TheService) -> Response:
     return await service.registry.inspect(name, lambda filter: _weights(filter.true_weights, filter), quick=True)
 
 
-@router.put("/true-weights", response_model=FilterInfo, openapi_extra=documented_body("TrueWeights"))
+@router.put("/true-weights", response_model=FilterInfo, openapi_extra=documented_body("TrueWeights", _EXAMPLE))
 async def set_true_weights(
     name: Name, query: Annotated[EpochQuery, Query()], request: Request, service: TheService
 ) -> Response:
@@ -99,7 +101,7 @@ async def get_snapshot(name: Name, service: TheService) -> Response:
 async def put_snapshot(
     name: Name, query: Annotated[SnapshotQuery, Query()], request: Request, service: TheService
 ) -> Response:
-    """Create or replace a filter from a snapshot. This starts a new epoch."""
+    """Create or replace a filter from a snapshot, such as the file from the call above. This starts a new epoch."""
     async with body(request, service, "max_snapshot_bytes", weight=2) as stored:
         config = (await run(lambda: snapshot.peek(stored))).config
         limits.check_config(config, service.settings)
