@@ -11,7 +11,7 @@ from momentap_client.files.clock import steps_of
 
 _NAME = re.compile(r"(?:(?:sample|packet|package|frame)[ _]?)?(?:index|idx|id|counter|number|num|seq(?:uence)?|#)")
 _USUAL = 0.75  # The least share of a counter's steps that are the usual one.
-_BYTE = 256  # A first column with no telling name counts only if it wraps at this, as a ramp seldom does.
+_BYTE = 256  # A first column with no name counts only if it wraps at this, as a ramp seldom does.
 _HISTORY, _ORDER = 512, 16  # Samples that a gap is predicted from, and the predictor's length.
 
 
@@ -27,7 +27,7 @@ class Counter(NamedTuple):
 def find_counter(name: str, is_first: bool, blocks: Callable[[], Iterator[Samples]]) -> Counter | None:
     """Whether a column counts the samples, and starts again now and then."""
     named = _NAME.fullmatch(name.lower())
-    if not (named or is_first):
+    if not (named or (is_first and not name)):
         return None
     opening = next(steps_of(blocks()), np.empty(0))
     if not len(opening) or (opening % 1).any():

@@ -18,7 +18,7 @@ _DELIMITERS = (";", "\t", "|", ",", None)  # None stands for runs of spaces. The
 _SPACED_CELL = re.compile(r'"([^"]*)"|(\S+)')
 _SPACED_NAME = re.compile(r'"[^"]*"|\S+(?: [(\[][^)\]]*[)\]])?')
 _UNITS = re.compile(
-    r"|[(\[].*[)\]]|[-%°]\w?|[mµμuknM]?(?:V|A|Pa|Hz|N|Nm|W|m|s|g)(?:/\S+)?|dB|"
+    r"|(?!\([\d.,e-]+\))[(\[].*[)\]]|[-%°]\w?|[mµμuknM]?(?:V|A|Pa|Hz|N|Nm|W|m|s|g)(?:/\S+)?|dB|"
     r"(?i:deg\w*|rad|(?:[\d.e-]+ )?sec\w*|volts?|amperes?|sequence|[h:]*mm:ss\S*(?: \S+)?)"
 )
 _ERROR_CELL = re.compile(r"#(?:[A-Z/0]+[!?]|N/?[AV]\b|#{2,}[,;\t])")

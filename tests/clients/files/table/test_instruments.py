@@ -47,7 +47,7 @@ LAYOUTS = {
         lambda n, x, d: f"{n},{x},{d}",
     ),
     "counter": (250, "%Sample Rate = 250 Hz\nSample Index, I, II\n", lambda n, x, d: f"{n % 256}.0, {x}, {d}"),
-    "counter of pairs": (125, "%Sample Rate = 125.0 Hz\n", lambda n, x, d: f"{n % 256}, {x}, {d}"),
+    "counter with no name": (125, "%Sample Rate = 125.0 Hz\n", lambda n, x, d: f"{n % 256}, {x}, {d}"),
     "packet number": (200, "# fs: 200\nSample Index, I, II\n", lambda n, x, d: f"{n // 2 % 100}, {x}, {d}"),
     "kilohertz": (44_100, "Sampling frequency (kHz);44,1\n\n", lambda n, x, d: f"{x};{d}".replace(".", ",")),
     "sentence": (8000, "Sample Rate: 8000 Hz. Sample values on linear scale.\n\n", lambda n, x, d: f"{x}\t{d}"),
@@ -90,8 +90,8 @@ def test_what_is_not_one_signals_samples_is_refused(table, remark, cause):
 
 
 def test_a_ramp_that_wraps_is_a_signal(table):
-    x, _ = read(table("drive,sense\n", lambda n, x, d: f"{n % 100},{d}"))
-    np.testing.assert_array_equal(x[:, 0], np.arange(700) % 100)
+    x, _ = read(table("drive,sense\n", lambda n, x, d: f"{n % 256},{d}"))
+    np.testing.assert_array_equal(x[:, 0], np.arange(700) % 256)
 
 
 @pytest.mark.parametrize("step", [1, 2])

@@ -103,6 +103,7 @@ def test_a_gap_in_one_column_is_a_missing_sample_when_the_other_signal_is_longer
         (CLEAN + "1.5,2.5,3.5\n", "row 42 has 3 cells"),
         (CLEAN + "1.5\n", "row 42 has 1 of 2 cells"),
         (CLEAN + "u,y\n" + "\n".join(ROWS), "row 42: 'u,y' stands amid the numbers"),
+        (CLEAN.replace("\n", "\n(1.5),(2.5)\n", 1), "row 2, column 1"),
         ("u;y\n1.234;987\n2.345;12\n654;3.456\n", "--decimal"),
         ("u,y\n" + "0,25,1,05\n" * 9, "2 names|commas"),
     ],
