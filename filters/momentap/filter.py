@@ -109,7 +109,7 @@ class Filter:
         x is (n,), or (n, inputs); d is (n,), or (n, outputs). Lists and single samples do too. A filter that makes
         its own reference takes d alone. `adapt=False` holds the weights while the delay line moves on.
         """
-        return self._pipeline.process(x, d, bool(adapt))
+        return self._pipeline.process(x, d, adapt)
 
     def report(self, output: int = 0) -> Report:
         """Whether the filter is working: measured and predicted misadjustment, a verdict and advice."""

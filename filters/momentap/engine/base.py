@@ -25,7 +25,7 @@ class Engine(Stateful):
     #: Samples by which y and e lag.
     latency = 0
     driver: Any
-    plan: Directory
+    plan: Directory[Any]
 
     def __init__(self, buffer: SampleBuffer, rule: Rule, sizes: Sizes) -> None:
         self.buffer, self.rule, self.sizes = buffer, rule, sizes

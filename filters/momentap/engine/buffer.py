@@ -5,7 +5,7 @@ import numpy as np
 from momentap.errors import InputError
 from momentap.jit.vectors import aligned
 from momentap.sizes import Sizes, sample_limit
-from momentap.state import State, Stateful, copy_into, largest
+from momentap.state import Record, State, Stateful, copy_into, largest
 
 #: Vector loads may run this many samples past the newest one. What they find there is never used.
 _OVERRUN = 288
@@ -17,6 +17,14 @@ _ALIGNMENT = 16
 _STAGE_GAIN = 1e3
 
 
+class Place(Record):
+    """The stream position at which the lap began, and the indices of its start and of the next sample."""
+
+    origin: int
+    start: int
+    index: int
+
+
 class Cursor:
     """Where the next sample goes, in all the sample buffers of one filter.
 
@@ -24,21 +32,28 @@ class Cursor:
     index is tied to the absolute sample count.
     """
 
-    __slots__ = ("end", "index", "origin", "start")
-
     def __init__(self, sizes: Sizes, history: int) -> None:
-        self.index = self.start = -(-max(sizes.taps + _MONITOR_HISTORY, history) // _ALIGNMENT) * _ALIGNMENT
+        self.start = -(-max(sizes.taps + _MONITOR_HISTORY, history) // _ALIGNMENT) * _ALIGNMENT
         self.end = self.start + sizes.capacity
-        #: The stream position of `start`, in an array so that kernels can read it.
-        self.origin = np.zeros(1, np.int64)
+        #: The `Place`, for compiled code. Its first number is the origin.
+        self.origin = np.array([0, self.start, self.start], np.int64)
+        self._place = Place.view(self.origin)
+
+    @property
+    def index(self) -> int:
+        return self._place.index
+
+    @index.setter
+    def index(self, index: int) -> None:
+        self._place.index = index
 
     @property
     def position(self) -> int:
-        return int(self.origin[0]) + self.index - self.start
+        return self._place.origin + self.index - self.start
 
     def seek(self, position: int) -> None:
         taken = position % (self.end - self.start)
-        self.origin[0], self.index = position - taken, self.start + taken
+        self._place.origin, self.index = position - taken, self.start + taken
 
 
 class SampleBuffer(Stateful):

@@ -4,7 +4,7 @@ numba spends about 100 ns unpacking each array of a call. A record of sizes and 
 so that a call passes a few integers.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -13,15 +13,17 @@ from momentap.jit.vectors import aligned
 from momentap.state import Record
 
 _CACHE_LINE = 64
+Fields = TypeVar("Fields", bound=Record)
 
 
-class Directory:
+class Directory(Generic[Fields]):
     """One record of numbers and of the addresses of arrays. It keeps those arrays alive."""
 
-    def __init__(self, kind: type[Record], **entries: Any) -> None:
+    def __init__(self, kind: type[Fields], **entries: Any) -> None:
         self._record = kind.zeros()
         self._held: dict[str, Any] = {}
         self.address: int = self._record.ctypes.data
+        self.fields = kind.view(self._record)
         self.enter(**entries)
 
     def enter(self, **entries: Any) -> None:

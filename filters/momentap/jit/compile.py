@@ -80,11 +80,12 @@ def routine(function: Callable[[int, int, int, int], int], *, reorder: bool = Fa
 
 
 def entry(function: Function) -> Function:
-    """Compile a function of integers now, for Python to call at the lowest cost a call."""
+    """Compile a function of integers and floats now, for Python to call at the lowest cost a call."""
     _name_after_sources(function)
     compiled = cached(numba.njit(nogil=True, error_model="numpy")(function))
     _dispatchers.append(compiled)  # It owns the code. Calling that directly saves choosing a signature each time.
-    return cast(Function, compiled.compile(numba.int64(*[numba.int64] * function.__code__.co_argcount)))
+    *kinds, _ = function.__annotations__.values()
+    return cast(Function, compiled.compile(numba.int64(*(numba.typeof(kind()) for kind in kinds))))
 
 
 _SIGNATURE = numba.int64(numba.int64, numba.int64, numba.int64, numba.int64)

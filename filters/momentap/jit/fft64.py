@@ -16,12 +16,12 @@ import numpy as np
 
 from momentap.jit import fft
 from momentap.jit.unrolled import Memory, Point, Value, totals, transposed, unrolled
-from momentap.jit.vectors import aligned
+from momentap.jit.vectors import WIDTH, aligned
 
 SIDE = 8
 BLOCK = SIDE * SIDE
-#: The bytes in a group's vector. Snapshots depend on this, so it is the same on every processor.
-GROUP_BYTES = 64
+#: The bytes in a group's vector.
+GROUP_BYTES = WIDTH
 
 
 @cache

@@ -70,8 +70,11 @@ def transposed(rows: list[Value]) -> list[Value]:
 
 
 def totals(rows: list[Value]) -> Value:
-    """A vector with the sum of each row. The rows have as many lanes as there are rows, or twice that."""
+    """A vector with the sum of each row. The numbers of rows and of lanes are powers of two."""
     count, span = len(rows), 1
+    if rows[0].llvm.type.count < count:
+        low, high = totals(rows[: count // 2]), totals(rows[count // 2 :])
+        return Value(low.builder, shuffle(low.builder, low.llvm, high.llvm, list(range(count))))
     while len(rows) > 1:
         pairs = (_exchange(first, second, span) for first, second in zip(rows[::2], rows[1::2], strict=True))
         rows, span = [low + high for low, high in pairs], 2 * span

@@ -205,20 +205,47 @@ def push(_: Any, before: Any, vector: Any) -> Any:
     return vector(before, vector), emit
 
 
-@intrinsic
-def first(_: Any, vector: Any) -> Any:
-    """The first lane of a real vector."""
-    return vector.dtype(vector), lambda context, builder, _, values: builder.extract_element(values[0], _I32(0))
-
-
-@intrinsic
-def pop(_: Any, vector: Any) -> Any:
-    """A real vector moved down one lane, with a zero in the last."""
+@_sized
+def lane(_: Any, vector: Any, index: Any) -> Any:
+    """One number of a vector. `index` is a compile-time constant."""
+    if not isinstance(index, types.IntegerLiteral):
+        return None
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return shuffle(builder, values[0], values[0].type(None), list(range(1, vector.lanes + 1)))
+        first = index.literal_value * vector.parts
+        parts = [builder.extract_element(values[0], _I32(first + i)) for i in range(vector.parts)]
+        return parts[0] if vector.parts == 1 else cgutils.pack_struct(builder, parts)
 
-    return vector(vector), emit
+    return vector.dtype(vector, index), emit
+
+
+@intrinsic
+def differ(_: Any, a: Any, b: Any) -> Any:
+    """Whether two vectors differ in any lane."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        bits = ir.IntType(values[0].type.count)
+        return builder.icmp_unsigned("!=", builder.bitcast(builder.fcmp_unordered("!=", *values), bits), bits(0))
+
+    return types.boolean(a, b), emit
+
+
+def multiply_add(a: Any, b: Any, c: Any) -> Any:
+    """`fma` for single numbers, in the type of c."""
+    return lane(fma(a, b, fill(c, 1)), 0)
+
+
+@_sized
+def drop(_: Any, vector: Any, count: Any) -> Any:
+    """The vector moved down by a constant number of lanes, with zeros in the last ones."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        first = count.literal_value * vector.parts
+        return shuffle(builder, values[0], values[0].type(None), list(range(first, first + values[0].type.count)))
+
+    return vector(vector, count), emit
 
 
 @typeof_impl.register(RecordType)  # type: ignore[untyped-decorator]
@@ -257,17 +284,31 @@ class _Pointing(Protocol):
 pointer: _Pointing = _pointer
 
 
-@_sized
-def local(_: Any, data: Any, count: Any) -> Any:
-    """Room on the stack for `count` numbers like those of `data`. With constant indices only, it is registers."""
-    if not isinstance(count, types.IntegerLiteral):
-        return None
+@intrinsic
+def private(_: Any, record: Any) -> Any:
+    """A copy of a record on the stack. No store elsewhere can change it, so its fields stay in registers."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        place = cgutils.alloca_once(builder, ir.ArrayType(values[0].type.pointee, count.literal_value))
+        place = cgutils.alloca_once(builder, ir.ArrayType(_I64, record.size // 8))
+        cgutils.raw_memcpy(builder, place, values[0], _I64(record.size), 1)
         return builder.bitcast(place, values[0].type)
 
-    return data(data, count), emit
+    return record(record), emit
+
+
+@intrinsic
+def fields(_: Any, record: Any) -> Any:
+    """A pointer to a record's fields, as floats."""
+    kind = types.CPointer(types.float64)
+    return kind(record), lambda context, builder, _, values: builder.bitcast(values[0], context.get_value_type(kind))
+
+
+@intrinsic
+def copy_record(_: Any, source: Any, target: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
+        cgutils.raw_memcpy(builder, values[1], values[0], _I64(source.size), 1)
+
+    return types.void(source, source), emit
 
 
 @intrinsic

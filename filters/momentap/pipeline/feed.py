@@ -1,17 +1,25 @@
-"""The compiled part of a call: for each channel, check and copy samples in, run the engine, and copy y and e out."""
+"""The compiled part of a call: check and journal the samples, and take each channel's through its buffer and engine.
+
+Arrays are C-contiguous and of the filter's dtype, and are passed by their `id`.
+"""
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from momentap.jit.compile import entry
+from momentap.engine.buffer import Place
+from momentap.jit.compile import entry, routine
 from momentap.jit.vectors import Pointer, ahead, call, copy_numbers, data_of, pointer
 from momentap.sizes import sample_limit
 from momentap.state import Record
 
-#: What `feed` returns, unless a channel diverges: then its number, counting from 1.
-DONE, UNUSABLE = 0, -1
+#: Why `feed` stopped: it was done; it reached the limit; a sample was out of range; a channel diverged.
+DONE, LIMIT, UNUSABLE, DIVERGED = range(4)
+#: `adapt` is 0 or 1 for all samples, or else the `id` of an array with a bool for each.
+_MOST_FLAG = 1
+_FLAG = np.dtype(np.uint8)
 
 
 class Port(Record):
@@ -25,76 +33,148 @@ class Port(Record):
     plan: int
 
 
-class Ports(Record):
-    """What `feed` knows of a filter."""
+class Route(Record):
+    """What `feed` knows of a filter, and how far it has come."""
 
-    count: int
-    first: int
+    channels: int
+    ports: int
     inputs: int
     #: More than `inputs` if each channel has a column of its own.
     x_columns: int
-    #: Whether x and d are the caller's whole arrays, still to be checked, and not a piece that the stages made.
-    whole: int
+    #: Whether x and d come from stages, a piece at a time. `admit` has then seen the caller's, with this many columns.
+    staged: int
+    given_columns: int
+    #: The address of the cursor's `Place`.
+    place: int
+    #: The index at which a monitor has to catch up, or a lap ends. With no monitor, `feed` starts the next lap itself.
+    limit: int
+    monitored: int
+    #: The journal's arrays, the samples that they can hold, and the samples taken since its checkpoint.
+    journal_x: int
+    journal_d: int
+    journal_adapt: int
+    journal_size: int
+    journal_fill: int
+    #: The present call: its rows, the one reached, the one to stop at, and `adapt`. Then the channel that diverged.
+    rows: int
+    row: int
+    stop: int
+    adapt: int
+    channel: int
+    #: The address of `Feeder.run`.
+    run: int
+
+
+class Feeder(NamedTuple):
+    #: The routine that does the work of the next two.
+    run: Any
+    #: (route, x, d, out, rows, first row, last row + 1, adapt), where `out` is y and then e.
+    feed: Callable[..., int]
+    #: The same for one sample, whose x and d are numbers: (route, x, d, out, adapt). `out` has room for x and d too.
+    feed_one: Callable[..., int]
+    #: (route, x, d, rows, adapt): check and journal a call that is to go through stages.
+    admit: Callable[..., int]
 
 
 _PORT_BYTES = Port.dtype.itemsize
 
 
 @cache
-def feeder(dtype: np.dtype) -> Callable[..., int]:
-    """Compile `feed`. Arrays are C-contiguous and of this dtype, and are passed by their `id`."""
+def feeder(dtype: np.dtype) -> Feeder:
     real = np.finfo(dtype).dtype
-    parts, limit = dtype.itemsize // real.itemsize, real.type(sample_limit(dtype))
+    parts, most, itemsize = dtype.itemsize // real.itemsize, real.type(sample_limit(dtype)), dtype.itemsize
 
-    def feed(address: int, x: int, d: int, out: int, length: int, row: int, start: int, stop: int, job: int) -> int:
-        """Run the indices `start:stop`, for the call's rows from `row` on. `out` is y and then e, of `length` rows."""
-        ports, count = pointer(address, Ports), stop - start
-        inputs, outputs = ports.inputs, ports.count
-        taken = row if ports.whole else 0
-        frames, desired = (
-            ahead(pointer(data_of(x), dtype), taken * ports.x_columns),
-            ahead(pointer(data_of(d), dtype), taken * outputs),
-        )
-        for output in range(outputs):
-            port, at = pointer(ports.first + output * _PORT_BYTES, Port), row * outputs + output
-            gap = ports.x_columns // inputs
-            copy_numbers(
-                ahead(frames, output if gap > 1 else 0),
-                gap,
-                ahead(pointer(port.frames, dtype), start * inputs),
-                1,
-                count * inputs,
-            )
-            copy_numbers(ahead(desired, output), outputs, ahead(pointer(port.d, dtype), start), 1, count)
-            if ports.whole and (
-                _past(ahead(pointer(port.frames, real), start * inputs * parts), count * inputs * parts, limit)
-                or _past(ahead(pointer(port.d, real), start * parts), count * parts, limit)
-            ):
+    def unusable(route: Route, x: int, d: int, first: int, stop: int) -> int:
+        x_row, d_row = route.given_columns * parts, route.channels * parts
+        faults = _past(pointer(x, real), first * x_row, stop * x_row, most)
+        return faults | _past(pointer(d, real), first * d_row, stop * d_row, most)
+
+    def run(address: int, x: int, d: int, out: int) -> int:
+        route = pointer(address, Route)
+        place, row, outputs, inputs = pointer(route.place, Place), route.row, route.channels, route.inputs
+        first = row
+        if row == 0 and not route.staged:
+            _journal(route, x, d, route.rows, route.adapt, dtype)
+        while row < route.stop:
+            start, taken = place.index, row - first * route.staged
+            count, job = _run_of(route.adapt, row, min(route.stop - row, route.limit - start))
+            route.row = row
+            if not route.staged and unusable(route, x, d, row, row + count):
                 return UNUSABLE
-            if call(port.driver, port.plan, start, stop, job):
-                return output + 1
-            y = ahead(pointer(data_of(out), dtype), at)
-            copy_numbers(ahead(pointer(port.y, dtype), start), 1, y, outputs, count)
-            copy_numbers(ahead(pointer(port.e, dtype), start), 1, ahead(y, length * outputs), outputs, count)
+            frames, desired = (
+                ahead(pointer(x, dtype), taken * route.x_columns),
+                ahead(pointer(d, dtype), taken * outputs),
+            )
+            gap, y = outputs if route.x_columns > inputs else 1, ahead(pointer(out, dtype), row * outputs)
+            for channel in range(outputs):
+                port, own = pointer(route.ports + channel * _PORT_BYTES, Port), ahead(frames, channel if gap > 1 else 0)
+                copy_numbers(own, gap, ahead(pointer(port.frames, dtype), start * inputs), 1, count * inputs)
+                copy_numbers(ahead(desired, channel), outputs, ahead(pointer(port.d, dtype), start), 1, count)
+                if call(port.driver, port.plan, start, start + count, job):
+                    route.channel, route.stop = channel, row + count
+                    return DIVERGED
+                for which, signal in enumerate((port.y, port.e)):
+                    target = ahead(y, which * route.rows * outputs + channel)
+                    copy_numbers(ahead(pointer(signal, dtype), start), 1, target, outputs, count)
+            place.index, row = start + count, row + count
+            if place.index == route.limit:
+                route.row = row
+                if route.monitored:
+                    return LIMIT
+                _roll(route, place, dtype)
         return DONE
 
-    return entry(feed)
+    def feed(address: int, x: int, d: int, out: int, rows: int, first: int, stop: int, adapt: int) -> int:
+        route = pointer(address, Route)
+        route.rows, route.row, route.stop, route.adapt = rows, first, stop, adapt
+        return call(route.run, address, data_of(x), data_of(d), data_of(out))  # type: ignore[no-any-return]
+
+    def feed_one(address: int, x: float, d: float, out: int, adapt: int) -> int:
+        route, y = pointer(address, Route), data_of(out)
+        route.rows, route.row, route.stop, route.adapt = 1, 0, 1, adapt
+        pointer(y, dtype)[2], pointer(y, dtype)[3] = x, d
+        return call(route.run, address, y + 2 * itemsize, y + 3 * itemsize, y)  # type: ignore[no-any-return]
+
+    def admit(address: int, x: int, d: int, rows: int, adapt: int) -> int:
+        _journal(pointer(address, Route), data_of(x), data_of(d), rows, adapt, dtype)
+        return UNUSABLE if unusable(pointer(address, Route), data_of(x), data_of(d), 0, rows) else DONE
+
+    return Feeder(routine(run), entry(feed), entry(feed_one), entry(admit))
 
 
-@cache
-def checker(dtype: np.dtype) -> Callable[[int, int], int]:
-    """Compile a test of whether an array, given by its `id` and size, has a sample that cannot be used."""
-    real = np.finfo(dtype).dtype
-    parts, limit = dtype.itemsize // real.itemsize, real.type(sample_limit(dtype))
-
-    def unusable(array: int, size: int) -> int:
-        return _past(pointer(data_of(array), real), size * parts, limit)
-
-    return entry(unusable)
-
-
-def _past(numbers: Pointer, count: int, limit: np.floating) -> int:
+def _past(numbers: Pointer, first: int, stop: int, most: np.floating) -> int:
     faults = 0
-    for i in range(count):
-        faults |= not abs(numbers[i]) <= limit
+    for i in range(first, stop):
+        faults |= not abs(numbers[i]) <= most
     return faults
+
+
+def _run_of(adapt: int, row: int, count: int) -> tuple[int, int]:
+    """How many of `count` samples from this row on are alike in whether they adapt, and whether they do."""
+    if adapt <= _MOST_FLAG:
+        return count, adapt
+    flags = ahead(pointer(data_of(adapt), _FLAG), row)
+    for alike in range(1, count):
+        if flags[alike] != flags[0]:
+            return alike, int(flags[0] != 0)
+    return count, int(flags[0] != 0)
+
+
+def _journal(route: Route, x: int, d: int, rows: int, adapt: int, dtype: np.dtype) -> None:
+    """A call that does not fit is left out. It comes straight after a checkpoint, and another follows it."""
+    fill, route.journal_fill = route.journal_fill, route.journal_fill + rows
+    if route.journal_fill <= route.journal_size:
+        for given, kept, columns in ((x, route.journal_x, route.given_columns), (d, route.journal_d, route.channels)):
+            copy_numbers(pointer(given, dtype), 1, ahead(pointer(kept, dtype), fill * columns), 1, rows * columns)
+        flags = ahead(pointer(route.journal_adapt, _FLAG), fill)
+        for row in range(rows):
+            flags[row] = adapt if adapt <= _MOST_FLAG else pointer(data_of(adapt), _FLAG)[row]
+
+
+def _roll(route: Route, place: Place, dtype: np.dtype) -> None:
+    """`SampleBuffer.roll` for every channel."""
+    capacity = place.index - place.start
+    for channel in range(route.channels):
+        frames = pointer(pointer(route.ports + channel * _PORT_BYTES, Port).frames, dtype)
+        copy_numbers(ahead(frames, capacity * route.inputs), 1, frames, 1, place.start * route.inputs)
+    place.origin, place.index = place.origin + capacity, place.start

@@ -13,25 +13,20 @@ from momentap.config import Config
 from momentap.engine import table
 from momentap.engine.buffer import Cursor
 from momentap.engine.memory import Directory
-from momentap.errors import InputError, MomentapError
+from momentap.errors import DivergenceError, InputError
 from momentap.pipeline import validation
 from momentap.pipeline.channel import Channel
 from momentap.pipeline.divergence import divergence_error
-from momentap.pipeline.feed import UNUSABLE, Port, Ports, checker, feeder
-from momentap.sizes import sample_limit
+from momentap.pipeline.feed import DIVERGED, UNUSABLE, Port, Route, feeder
 from momentap.stages.base import Stage
 from momentap.stages.build import stages
 from momentap.state import State, Stateful, completed
 
 _NUMBERS = frozenset({float, int, np.float64, np.float32})
 _ARRAYS = frozenset({np.ndarray, np.float64})
-#: No dtype overflows on a number up to this.
-_SAFE = sample_limit("float32")
-#: The samples between two checkpoints. There are fewer if running them again would take more multiply-adds than this.
-_MOST_JOURNAL, _LEAST_JOURNAL, _JOURNAL_WORK = 16_384, 1024, 1 << 30
-#: A call takes about as much memory in the journal as this many samples.
-_CALL_SAMPLES = 16
-_OUT_OF_RANGE = "a sample is out of range"
+#: The samples between two checkpoints. There are fewer if running them again would take more multiply-adds than this,
+#: or keeping them more numbers than this.
+_MOST_JOURNAL, _LEAST_JOURNAL, _JOURNAL_WORK, _JOURNAL_NUMBERS = 32_768, 256, 1 << 30, 1 << 22
 
 
 class Pipeline:
@@ -50,32 +45,43 @@ class Pipeline:
         self._parts: dict[str, Stateful] = dict(self.stages)
         for output, channel in enumerate(self.channels):
             self._parts |= {f"{output}.{name}": part for name, part in channel.parts.items()}
-        #: The index at which a monitor has to catch up, or the buffers to roll over.
-        self._limit = self.cursor.end
 
-        ports = np.array([channel.port() for channel in self.channels], Port.dtype)
-        self._ports = Directory(
-            Ports, count=len(ports), first=ports, inputs=config.inputs, x_columns=x_columns, whole=not self.stages
+        given = config.x_channels, config.d_channels
+        size = max(min(_JOURNAL_WORK // config.work, _JOURNAL_NUMBERS // sum(given), _MOST_JOURNAL), _LEAST_JOURNAL)
+        self._journal = *(np.empty((size, count), self._dtype) for count in given), np.empty(size, bool)
+        self._journal_size = size
+        self._checkpoint: tuple[int, list[list[np.ndarray]]] = 0, []
+        run, self._feed, self._feed_one, self._admit = feeder(self._dtype)
+        self._directory = Directory(
+            Route,
+            channels=config.d_channels,
+            ports=np.array([channel.port() for channel in self.channels], Port.dtype),
+            inputs=config.inputs,
+            x_columns=x_columns,
+            staged=bool(self.stages),
+            given_columns=config.x_channels,
+            place=self.cursor.origin,
+            limit=self.cursor.end,
+            monitored=config.monitor,
+            **dict(zip(("journal_x", "journal_d", "journal_adapt"), self._journal, strict=True)),
+            journal_size=size,
+            run=run,
         )
-        self._feed, self._address = feeder(self._dtype), self._ports.address
-        self._unusable = checker(self._dtype) if self.stages else None
+        self._route, self._address = self._directory.fields, self._directory.address
+        self.changing()
+
         # Arrays of these kinds and row shapes need no more than a cast, and so do single numbers of these types.
         self._kinds = ("fiuc" if config.is_complex else "fiu") if config.x_channels else ""
-        self._x_row, self._d_row = ((count,) if count > 1 else () for count in (x_columns, config.d_channels))
-        self._numbers = _NUMBERS if config.x_channels == config.d_channels == 1 else frozenset()
-        self._single = np.zeros(1, self._dtype), np.zeros(1, self._dtype), np.zeros(2, self._dtype)
-
+        self._x_row, self._d_row = ((count,) if count > 1 else () for count in given)
+        self._numbers = _NUMBERS if given == (1, 1) and not self.stages else frozenset()
+        self._single = np.zeros(4, self._dtype)
         #: Whether the last call raised DivergenceError. Snapshots do not hold it, since that call changed nothing.
         self.diverged = False
-        self._checkpoint: tuple[int, list[list[np.ndarray]]] = 0, []
-        self._journal: list[tuple[Any, Any, bool]] = []
-        self._journal_room = -1
 
-    def process(self, x: Any, d: Any, adapt: bool) -> tuple[Any, Any]:
+    def process(self, x: Any, d: Any, adapt: Any) -> tuple[Any, Any]:
         """`Filter.process`."""
-        if type(d) in self._numbers and type(x) in _NUMBERS and abs(x) <= _SAFE >= abs(d):
-            rows, columns, out = self._single
-            rows[0], columns[0], count, entry = x, d, 1, (x, d, adapt)
+        if single := type(d) in self._numbers and type(x) in _NUMBERS:
+            count, out = 1, self._single
         else:
             shape = d.shape if type(d) in _ARRAYS else None
             if not (
@@ -87,31 +93,32 @@ class Pipeline:
                 and d.dtype.kind in self._kinds
             ):
                 x, d, shape = validation.arrange(self.config, x, d)
-            count = d.size // len(self.channels)
-            dtype, copy = self._dtype, count < _MOST_JOURNAL or None
-            rows, columns = np.array(x, dtype, copy=copy, order="C"), np.array(d, dtype, copy=copy, order="C")
+            count, dtype = d.size // len(self.channels), self._dtype
             out = np.empty((2, *shape), dtype)  # malloc gives two blocks back to the system, but reuses one.
-            entry = rows, columns, adapt
-        if self._journal_room < count:
-            self._take_checkpoint()
-        calls = len(self._journal)
+            rows, columns = np.ascontiguousarray(x, dtype), np.ascontiguousarray(d, dtype)
+        flags = adapt
+        if type(adapt) is not bool:
+            adapt = validation.mask(adapt, count)
+            flags = id(adapt)
+        if (journalled := self._route.journal_fill) + count > self._journal_size:
+            journalled = self._take_checkpoint()
         try:
-            self._journal_room -= count + _CALL_SAMPLES
-            if self._journal_room >= 0:
-                self._journal.append(entry)
-            self._run(rows, columns, out, count, adapt)
+            if not single:
+                self._run(rows, columns, out, count, flags, adapt)
+            elif event := self._feed_one(self._address, x, d, id(out), flags):
+                self._handle(event)
             self.diverged = False
             return out[0], out[1]
         except BaseException as error:
-            self._undo(self._journal[:calls])
-            if isinstance(error, MomentapError):  # Name a bad sample as it was given, wherever in the call it is.
-                validation.check_values(self.config, np.asarray(x), np.asarray(d))
-                self.diverged = True
+            self._undo(journalled)
+            if isinstance(error, Exception):  # Name a bad sample as it was given, wherever it is.
+                validation.check(self.config, x, d)
+                self.diverged = isinstance(error, DivergenceError)
             raise
 
     def changing(self) -> list[Channel]:
         """The channels, for a change that the journal cannot replay."""
-        self._journal_room = -1
+        self._route.journal_fill = self._journal_size + 1
         return self.channels
 
     def retune(self, config: Config) -> None:
@@ -138,52 +145,57 @@ class Pipeline:
         for part, own in zip(self._parts.values(), owned.values(), strict=True):
             part.restore(completed(own, part.stored()) if migrated else own)
 
-    def _run(self, x: np.ndarray, d: np.ndarray, out: np.ndarray, count: int, adapt: bool) -> None:
-        """Process samples in pieces that fit the buffers and every stage's frame."""
-        cursor, stages, done = self.cursor, self._stages, 0
-        if self._unusable and count:
-            if self._unusable(id(x), x.size) or self._unusable(id(d), d.size):
-                raise InputError(_OUT_OF_RANGE)
-            x, d, out = x.reshape(count, -1), d.reshape(count, -1), out.reshape(2, count, -1)
-        while done < count:
-            start, rows, columns = cursor.index, x, d
-            size = count - done if start + count - done < self._limit else self._limit - start
-            if stages:
-                rooms = [stage.room() for stage in stages]
-                if (size := min(size, *rooms)) < count:
-                    rows, columns = x[done : done + size], d[done : done + size]
-                for stage in stages:
-                    rows, columns = stage.before(rows, columns)
-                    rows, columns = np.ascontiguousarray(rows, x.dtype), np.ascontiguousarray(columns, x.dtype)
-            stop = start + size
-            if fault := self._feed(self._address, id(rows), id(columns), id(out), count, done, start, stop, adapt):
-                if fault == UNUSABLE:
-                    raise InputError(_OUT_OF_RANGE)
-                recent = self.channels[fault - 1].buffer.frames[start - cursor.start : stop]
-                raise divergence_error(self.config, cursor.position - done, recent)
-            cursor.index = stop
-            if stop == self._limit:
-                self._pass_limit()
-            if stages:
-                for stage in self._restoring:
-                    stage.after(out[0, done : done + size], out[1, done : done + size])
-                if size in rooms:
-                    for stage, room in zip(stages, rooms, strict=True):
-                        if room == size:
-                            stage.end_frame(self.channels, adapt)
-            done += size
+    def _run(self, x: np.ndarray, d: np.ndarray, out: np.ndarray, count: int, flags: int, adapt: Any) -> None:
+        """`flags` is `adapt` as `feed` takes it."""
+        if self._stages and count:
+            return self._run_stages(x.reshape(count, -1), d.reshape(count, -1), out.reshape(2, count, -1), flags, adapt)
+        row = 0
+        while event := self._feed(self._address, id(x), id(d), id(out), count, row, count, flags):
+            row = self._handle(event)
+        return None
 
-    def _pass_limit(self) -> None:
-        cursor = self.cursor
+    def _run_stages(self, x: np.ndarray, d: np.ndarray, out: np.ndarray, flags: int, adapt: Any) -> None:
+        """Take the samples in pieces that end where a stage's frame does, or at the limit."""
+        stages, count, done, dtype = self._stages, len(d), 0, self._dtype
+        if event := self._admit(self._address, id(x), id(d), count, flags):
+            self._handle(event)
+        while done < count:
+            rooms = [stage.room() for stage in stages]
+            size = min(count - done, self._route.limit - self.cursor.index, *rooms)
+            start, done = done, done + size
+            rows, columns = (x, d) if size == count else (x[start:done], d[start:done])
+            for stage in stages:
+                rows, columns = stage.before(rows, columns)
+                rows, columns = np.ascontiguousarray(rows, dtype), np.ascontiguousarray(columns, dtype)
+            if event := self._feed(self._address, id(rows), id(columns), id(out), count, start, done, flags):
+                self._handle(event)
+            for stage in self._restoring:
+                stage.after(out[0, start:done], out[1, start:done])
+            if size in rooms:
+                for stage, room in zip(stages, rooms, strict=True):
+                    if room == size:
+                        stage.end_frame(self.channels, adapt if type(adapt) is bool else bool(adapt[done - 1]))
+
+    def _handle(self, event: int) -> int:
+        """Deal with what made `feed` stop, and return the row to go on from."""
+        cursor, route = self.cursor, self._route
+        if event == UNUSABLE:
+            raise InputError("a sample is out of range")
+        if event == DIVERGED:
+            stop = cursor.index + route.stop - route.row
+            recent = self.channels[route.channel].buffer.frames[cursor.index - cursor.start : stop]
+            raise divergence_error(self.config, cursor.position - route.row, recent)
         if cursor.index < cursor.end:
-            return self._observe()
-        self._limit = min([channel.end_lap() for channel in self.channels])
-        return cursor.seek(cursor.position)
+            self._observe()
+        else:
+            route.limit = min([channel.end_lap() for channel in self.channels])
+            cursor.seek(cursor.position)
+        return route.row
 
     def _observe(self) -> None:
         for channel in self.channels:
             channel.observe()
-        self._limit = self.cursor.end
+        self._route.limit = self.cursor.end
 
     def _arrays(self) -> list[list[np.ndarray]]:
         self._observe()
@@ -201,18 +213,18 @@ class Pipeline:
                 target[...] = source
             part.loaded()
 
-    def _take_checkpoint(self) -> None:
-        checkpoint = self.cursor.position, [[array.copy() for array in part] for part in self._arrays()]
-        room = min(max(_JOURNAL_WORK // self.config.work, _LEAST_JOURNAL), _MOST_JOURNAL)
-        self._checkpoint, self._journal, self._journal_room = checkpoint, [], room
+    def _take_checkpoint(self) -> int:
+        """Return the samples in the journal, which are none."""
+        self.changing()
+        self._checkpoint = self.cursor.position, [[array.copy() for array in part] for part in self._arrays()]
+        self._route.journal_fill = 0
+        return 0
 
-    def _undo(self, calls: list[tuple[Any, Any, bool]]) -> None:
-        self._journal_room = -1
+    def _undo(self, journalled: int) -> None:
+        x, d, adapt = (array[:journalled] for array in self._journal)
         while True:
             with suppress(KeyboardInterrupt):  # A second Ctrl-C must not leave the filter half restored.
+                self.changing()
                 self._load(*self._checkpoint)
-                for x, d, adapt in calls:
-                    rows, columns = np.array(x, self._dtype), np.array(d, self._dtype)
-                    out = np.empty(2 * columns.size, self._dtype)
-                    self._run(rows, columns, out, columns.size // len(self.channels), adapt)
+                self._run(x, d, np.empty((2, *d.shape), self._dtype), journalled, id(adapt), adapt)
                 return

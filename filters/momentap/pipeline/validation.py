@@ -65,6 +65,16 @@ def _is_small(signal: np.ndarray, limit: float) -> bool:
     return float(np.vdot(signal, signal).real) <= limit * limit
 
 
+def mask(adapt: Any, count: int) -> np.ndarray:
+    """`adapt` as a bool for each of `count` samples."""
+    flags = np.asarray(adapt)
+    if flags.dtype.kind not in "biu" and flags.size:
+        raise InputError(f"adapt should be True or False, or one of them for each sample, not {adapt!r:.40}")
+    if flags.shape not in ((), (count,)):
+        raise InputError(f"adapt has shape {flags.shape}, but there are {count} samples")
+    return np.ascontiguousarray(np.broadcast_to(flags != 0, count))
+
+
 def numbers(config: Config, name: str, given: Any) -> np.ndarray:
     """Whatever was given, as an array of a kind that the filter can take."""
     if type(given) is not np.ndarray and np.ma.is_masked(given):

@@ -11,8 +11,8 @@ from tests.filters.signals import noise, response
 
 
 def direct_engine():
-    """While this holds, new filters have no far taps, however long they are."""
-    return mock.patch.object(recursion, "split", lambda rule, sizes: (sizes.taps, 0))
+    """While this holds, new filters take each sample by itself, with no look-ahead and no far taps."""
+    return mock.patch.multiple(recursion, split=lambda rule, sizes: (sizes.taps, 0), looks_ahead=lambda sizes: False)
 
 
 def direct_twin(taps, rule):

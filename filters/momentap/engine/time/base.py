@@ -9,7 +9,7 @@ from momentap.engine.base import Engine
 from momentap.engine.buffer import SampleBuffer
 from momentap.engine.memory import Directory, Layout, carve, in_tap_order
 from momentap.engine.time.driver import MEASURE, WEIGHTS, driver
-from momentap.engine.time.plan import UPDATE_COLUMNS, Plan, Sums
+from momentap.engine.time.plan import Plan, Sums
 from momentap.jit.compile import stand_in
 from momentap.jit.vectors import WIDTH, aligned
 from momentap.rules.base import Rule, TimeRule, Update
@@ -36,9 +36,10 @@ stand_in(Update, _update)
 class TimeEngine(Engine):
     """Holds the memory of a `TimeRule`, and runs its loop under the driver and step control.
 
-    A subclass gives `loop`, a routine (plan, start, stop, adapt) that writes `raw_y` and the step. The weights `w`
+    A subclass gives `loop`, a routine (plan, start, stop, adapt) that writes `raw_y` and the step. It returns
+    1 if its last update, which shows in no output yet, has overflowed. The weights `w`
     are `padded` numbers, oldest tap first like the buffer's frames, with zeros in front up to a whole number of
-    vectors; `mask` is the first vector's ones and zeros. The regressor at index t is therefore the `padded` numbers
+    vectors. The regressor at index t is therefore the `padded` numbers
     of `frames` that end at (t + 1) * inputs.
     """
 
@@ -49,7 +50,7 @@ class TimeEngine(Engine):
         dtype, (near, lanes), variables = sizes.dtype, self.sweep(), self.rule.variables
         size = near * sizes.inputs
         padded = -(-size // lanes) * lanes
-        vectors = {"pending": Layout(UPDATE_COLUMNS, dtype), "m": Layout(padded, dtype), "w": Layout(padded, dtype)}
+        vectors = {"m": Layout(padded, dtype), "w": Layout(padded, dtype)}
         learnt, self.arrays = carve(vectors | self.learnt())
         self.record = np.dtype([(name, np.float64) for name in (*variables, *self.rule.constants())])
         self._numbers, self._raw_y = np.zeros(1, self.record), aligned(len(buffer.d), dtype)
@@ -80,11 +81,10 @@ class TimeEngine(Engine):
             numbers=self._numbers,
             near=near,
             padded=padded,
-            mask=(np.arange(lanes) >= padded - size).astype(dtype),
             learnt=learnt,
             learnt_bytes=learnt.size,
         )
-        self._configure()
+        self.configure()
         self._start_control(trusted=False)
 
     def sweep(self) -> tuple[int, int]:
@@ -115,7 +115,7 @@ class TimeEngine(Engine):
         return weights if np.isfinite(weights).all() else np.zeros_like(weights)
 
     def assign(self, weights: np.ndarray) -> None:
-        self.arrays["pending"][:] = self.arrays["m"][:] = 0
+        self.arrays["m"][:] = 0
         near = self.kept["weights"]
         near[:] = weights[:, : near.shape[1]]
         self.drive(self.buffer.cursor, 0, MEASURE)
@@ -131,14 +131,15 @@ class TimeEngine(Engine):
     def retune(self, rule: Rule) -> None:
         weights = self.weights() if rule.automatic != self.rule.automatic else None
         super().retune(rule)
-        self._configure()
+        self.configure()
         if weights is not None:
             self.assign(weights)
 
     def steer(self, step: float) -> None:
         self.control.step = step * (1 - self.rule.dynamics().momentum)
 
-    def _configure(self) -> None:
+    def configure(self) -> None:
+        """Hand the rule's parameters to compiled code."""
         rule, goal = self.rule, self.rule.dynamics().goal
         for name, value in rule.constants().items():
             self._numbers[name] = value

@@ -1,177 +1,80 @@
-"""The one loop that runs every rule of the common recursion, with a single sweep over the weights a sample.
+"""The common recursion for many inputs with few taps each, such as a regressor matrix.
 
-The sweep applies the previous sample's update and forms this sample's output together. The output is taken
-from the weights before that update, plus the update's own share, s·(u·conj(previous u)). So the long sum does not
-wait for the previous error, and the processor works on two samples at once.
+Such regressors do not slide, so there is nothing to look ahead with. Each sample takes one sweep for its output and
+one for its update.
 """
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from momentap.engine.control import clipped
-from momentap.engine.time.far import Far
-from momentap.engine.time.plan import DECAY, GAIN, MOMENTUM, MOVING, UPDATE_COLUMNS, Plan
+from momentap.engine.time.driver import runaway_power
+from momentap.engine.time.plan import Plan
 from momentap.jit.compile import routine
-from momentap.jit.vectors import (
-    WIDTH,
-    Pointer,
-    ahead,
-    align_stack,
-    conjugate,
-    fill,
-    first,
-    fma,
-    load,
-    local,
-    narrowed,
-    pointer,
-    pop,
-    push,
-    store,
-    total,
-)
+from momentap.jit.vectors import WIDTH, ahead, conjugate, fill, fma, load, narrowed, pointer, store, total
 from momentap.rules.base import Needs, Sample, Update
 from momentap.rules.control import StepControl
 
 _REAL = np.dtype(np.float64)
+#: From this many vectors on, four are summed side by side, so that no multiply-add waits for another.
+_LONG = 16
 
 
-class Shape(NamedTuple):
-    """What a loop is compiled for, so that it leaves out work that the filter does not need."""
-
-    lanes: int  # numbers that the sweep takes at a time
-    fixed: int  # the sweep's whole length, so that it is unrolled; or 0 if that is only known at run time
-    block: int  # the block length if there are far taps, or 0; see `far.py`
-    sliding: bool  # whether there is one real input, whose overlaps the driver supplies
-    needs: Needs
-
-
-def _copy(source: Pointer, target: Pointer, count: int, lanes: int) -> None:
-    for i in range(0, count, lanes):
-        store(target, i, load(source, i, lanes))
+def sweep_lanes(size: int, dtype: np.dtype) -> int:
+    native = WIDTH // dtype.itemsize
+    return 4 * native if size >= _LONG * native else native
 
 
 @cache
-def direct_loop(update: Callable[..., Update], record: np.dtype, dtype: np.dtype, shape: Shape) -> Any:
-    """Compile the loop for a rule's `update`, whose parameters are in a `record`."""
-    lanes, fixed, block, sliding, needs = shape
-    momentum, reads_m, leaky = needs.momentum, needs.momentum_output, needs.decay
-    number, real = dtype.type, np.finfo(dtype).dtype.type
+def direct_loop(update: Callable[..., Update], record: np.dtype, dtype: np.dtype, needs: Needs, lanes: int) -> Any:
+    """Compile the loop for a rule's `update`. The plan's `own` is the ones and zeros of the first vector of w."""
+    runaway, real = runaway_power(dtype), np.finfo(dtype).dtype.type
+    _, reads_overlap, reads_m, has_momentum, has_decay = needs
 
-    # Short weights stay in registers. Beyond half of those, the compiler spills as much as is saved.
-    resident = 0 < fixed * dtype.itemsize <= WIDTH * WIDTH // 4
-
-    def loop(address: int, start: int, stop: int, adapt: int) -> int:
-        align_stack()
+    def direct(address: int, start: int, stop: int, adapt: int) -> int:
         plan = pointer(address, Plan)
-        p, control = pointer(plan.numbers, record), pointer(plan.control, StepControl)
-        w, m, pending = pointer(plan.w, dtype), pointer(plan.m, dtype), pointer(plan.pending, dtype)
+        p, control, inputs, padded = (
+            pointer(plan.numbers, record),
+            pointer(plan.control, StepControl),
+            plan.inputs,
+            plan.padded,
+        )
+        w, m, mask = pointer(plan.w, dtype), pointer(plan.m, dtype), load(pointer(plan.own, dtype), 0, lanes)
         d, raw_y, steps = pointer(plan.d, dtype), pointer(plan.raw_y, dtype), pointer(plan.step, _REAL)
-        energies, slid = pointer(plan.energy, _REAL), pointer(plan.overlap, _REAL)
-        inputs, padded = 1 if sliding else plan.inputs, fixed if fixed else plan.padded
-        frames, mask = ahead(pointer(plan.frames, dtype), inputs - padded), pointer(plan.mask, dtype)
-        gain, beta, keep, moving = pending[GAIN], pending[MOMENTUM].real, pending[DECAY].real, pending[MOVING] != 0
-        zeros = fill(number(0), lanes)
-        if resident:
-            w, m = local(w, fixed), local(m, fixed)
-            _copy(pointer(plan.w, dtype), w, fixed, lanes)
-            if momentum:
-                _copy(pointer(plan.m, dtype), m, fixed, lanes)
-        if block:
-            far, leaving = pointer(pointer(plan.own, Far).outputs, dtype), ahead(frames, padded - plan.taps)
-            far_outputs, far_velocities = load(far, 0, block), load(far, block, block)
-            lags = load(pointer(pointer(plan.own, Far).lags, dtype), 0, block)
-            gains = ahead(
-                pointer(pointer(plan.own, Far).updates, dtype),
-                UPDATE_COLUMNS * (((start - plan.history) & (block - 1)) - start),
-            )
-
+        gain = dtype.type(0)
         for t in range(start, stop):
-            u = ahead(frames, t * inputs)
-            outputs = velocities = overlaps = zeros
-            y = m_output = number(0)
-            if moving:
-                now, before, i = load(u, 0, lanes), load(u, -inputs, lanes), 0
-                if not block:
-                    before = before * load(mask, 0, lanes)
-                while True:
-                    weights, direction = load(w, i, lanes), conjugate(before)
-                    if leaky:
-                        weights = weights * keep
-                    if momentum:
-                        carried = load(m, i, lanes) * beta
-                        if reads_m:
-                            velocities = fma(carried, now, velocities)
-                        outputs = fma(weights if reads_m else weights + carried, now, outputs)
-                        velocity = fma(gain, direction, carried)
-                        store(m, i, velocity)
-                        store(w, i, weights + velocity)
-                    else:
-                        outputs = fma(weights, now, outputs)
-                        store(w, i, fma(gain, direction, weights))
-                    if not sliding:
-                        overlaps = fma(direction, now, overlaps)
-                    i += lanes
-                    if i >= padded:
-                        break
-                    # A shuffle is cheaper than a second load that straddles cache lines.
-                    following = load(u, i, lanes)
-                    now, before = following, push(now, following) if sliding else load(u, i - inputs, lanes)
-                overlap = number(slid[t]) if sliding else total(overlaps)
-                if block:
-                    if leaky:
-                        far_outputs = far_outputs * keep
-                    y = first(far_outputs)
-                    if momentum:
-                        far_velocities = far_velocities * beta
-                        m_output = first(far_velocities)
-                        far_velocities = fma(gain, lags, far_velocities)
-                        far_outputs = far_outputs + far_velocities
-                    else:
-                        far_outputs = fma(gain, lags, far_outputs)
+            u = ahead(pointer(plan.frames, dtype), (t + 1) * inputs - padded)
+            outputs = velocities = overlaps = fill(dtype.type(0), lanes)
+            for i in range(0, padded, lanes):
+                now = load(u, i, lanes)
+                outputs = fma(load(w, i, lanes), now, outputs)
                 if reads_m:
-                    m_output += total(velocities)
-                # The update's own share comes last, since it is what waits for the previous error.
-                y = (y + m_output if block or reads_m else -number(0)) + total(outputs) + gain * overlap
-                m_output += gain * overlap
-            else:
-                for i in range(0, padded, lanes):
-                    outputs = fma(load(w, i, lanes), load(u, i, lanes), outputs)
-                    if reads_m:
-                        velocities = fma(load(m, i, lanes), load(u, i, lanes), velocities)
-                y, m_output, overlap = total(outputs), total(velocities), number(0)
-                if block:
-                    y, m_output = y + first(far_outputs), m_output + first(far_velocities)
-            raw_y[t] = y
-
-            if block:
-                noted = ahead(gains, UPDATE_COLUMNS * t)
-                noted[GAIN], noted[MOMENTUM], noted[DECAY], noted[MOVING] = gain, beta, keep, moving
-                lags = fma(u[-1], load(u, 0, block), fma(-leaving[t - 1], load(leaving, t, block), lags))
-                far_outputs = pop(far_outputs)
-                if momentum:
-                    far_velocities = pop(far_velocities)
-
-            step, gain, beta, keep = 0.0, number(0), real(0), real(0)
+                    velocities = fma(load(m, i, lanes), now, velocities)
+                if reads_overlap:
+                    overlaps = fma(conjugate(load(u, i - inputs, lanes)), now if i else now * mask, overlaps)
+            raw_y[t] = y = total(outputs)
+            chosen = Update(0.0, 0.0)
             if adapt:
-                chosen = update(p, Sample(clipped(d[t] - y, control), energies[t], overlap, m_output), control)
-                step, gain = chosen.step, narrowed(chosen.gain, dtype)
-                beta, keep = real(chosen.momentum), real(chosen.decay)
-            steps[t], moving = step, step != 0
+                energy = pointer(plan.energy, _REAL)[t]
+                chosen = update(
+                    p, Sample(clipped(d[t] - y, control), energy, total(overlaps), total(velocities)), control
+                )
+            steps[t], gain = chosen.step, narrowed(chosen.gain, dtype)
+            for i in range(0, padded if chosen.step else 0, lanes):
+                direction, weights = conjugate(load(u, i, lanes)), load(w, i, lanes)
+                if not i:
+                    direction = direction * mask
+                if has_decay:
+                    weights = weights * real(chosen.decay)
+                if has_momentum:
+                    velocity = fma(gain, direction, load(m, i, lanes) * real(chosen.momentum))
+                    store(m, i, velocity)
+                    store(w, i, weights + velocity)
+                else:
+                    store(w, i, fma(gain, direction, weights))
+        return int(not abs(gain) < runaway)
 
-        pending[GAIN], pending[MOMENTUM], pending[DECAY], pending[MOVING] = gain, beta, keep, moving
-        if resident:
-            _copy(w, pointer(plan.w, dtype), fixed, lanes)
-            if momentum:
-                _copy(m, pointer(plan.m, dtype), fixed, lanes)
-        if block:
-            store(far, 0, far_outputs)
-            store(pointer(pointer(plan.own, Far).lags, dtype), 0, lags)
-            if momentum:
-                store(far, block, far_velocities)
-        return 0
-
-    return routine(loop)
+    return routine(direct)

@@ -1,15 +1,10 @@
-"""The block-exact part of a long filter: the same recursion, with its heavy sums done by FFT once a block.
+"""The far taps of a long filter: the method of `blocks.py`, with longer blocks and their sums done by FFT.
 
-The direct loop keeps the newest L = 64 taps, or a few more. The other, far, taps see x delayed by that much, so all
-their regressors for a block of L samples are known when it opens, and nothing has to wait for future samples.
+The near taps are the newest 64, or a few more. The far ones see x delayed by that much, so all their regressors for
+a block of 64 samples are known when it opens. Whenever a near block closes inside it, its updates correct the far
+taps' later outputs, by lags of their own.
 
-1. Opening a block convolves: `outputs` gets u_j·w and u_j·m for each of its samples j.
-2. Each update is a multiple of some u_k, so it changes the later `outputs` by that multiple of u_j·u_k. These
-   products, the `lags`, slide in O(L) a sample. The direct loop applies them, and notes it in `updates`.
-   (For plain LMS this is the idea of Benesty and Duhamel, 1992.)
-3. Closing the block folds all its updates into w and m by one correlation.
-
-The far taps are cut into partitions of L, and a group has one in each SIMD lane: partition `lane * groups + group`.
+The far taps are cut into partitions of 64, and a group has one in each SIMD lane: partition `lane * groups + group`.
 So the spectra of x that a group uses are those that the group before it used a block earlier, and a ring of
 `groups + 1` holds all that a turn from one block to the next needs. `jit/fft64.py` has the transforms.
 """
@@ -19,15 +14,18 @@ from typing import Any
 
 import numpy as np
 
-from momentap.engine.time.driver import LAGS, SPECTRA, TURN, UNPACK
-from momentap.engine.time.plan import DECAY, GAIN, MOMENTUM, MOVING, UPDATE_COLUMNS, Plan
+from momentap.engine.time.blocks import COLUMN, GAIN, blocks_of, products, slid, unroll
+from momentap.engine.time.plan import Plan
 from momentap.jit import fft64
 from momentap.jit.compile import routine
 from momentap.jit.fft64 import BLOCK, GROUP_BYTES, SIDE
-from momentap.jit.vectors import Pointer, ahead, align_stack, fma, load, pointer, push, store
+from momentap.jit.vectors import Pointer, ahead, align_stack, fill, fma, load, pointer, push, store
 from momentap.state import Record
 
-#: `single` has room for seven signals of 2L numbers: a frame's spectrum, the gains for w and m and their spectra,
+#: TURN closes a block and opens the next, and OUTPUTS opens the present one again. UNPACK writes the weights, with
+#: every update so far. SPECTRA and LAGS work those out afresh from x, the latter at the index given as the target.
+TURN, OUTPUTS, UNPACK, SPECTRA, LAGS = range(5)
+#: `single` has room for seven signals of two blocks: a frame's spectrum, the gains for w and m and their spectra,
 #: and the spectrum of the outputs for w and m.
 _FRAME, _GAINS, _GAIN_SPECTRA, _SUMS, SINGLES = 0, 1, 3, 5, 7
 _INTEGER = np.dtype(np.int64)
@@ -38,9 +36,11 @@ class Far(Record):
 
     groups: int
     weights: int
-    updates: int
+    #: u_j·w and then u_j·m over the far taps, for the samples of the block.
     outputs: int
+    #: The lags over the far taps at the end of the last near block, and working memory for a row at each sample.
     lags: int
+    rows: int
     spectra: int
     rows_in_use: int
     tables: int
@@ -48,51 +48,82 @@ class Far(Record):
     work: int
 
 
-def _far(plan: Plan) -> Far:
-    return pointer(plan.own, Far)
+def outputs(plan: Plan, which: int, dtype: np.dtype) -> Pointer:
+    return ahead(pointer(pointer(blocks_of(plan).far, Far).outputs, dtype), which * BLOCK)  # type: ignore[no-any-return]
+
+
+def correct(plan: Plan, first: int, refreshed: int, multiples: Any, factors: Any, length: int, dtype: np.dtype) -> None:
+    """Slide the lags over the near block that starts at `first`, and apply what `unroll` gave to the later outputs."""
+    blocks, x, near, taps = blocks_of(plan), pointer(plan.frames, dtype), plan.near, plan.taps
+    far, column = pointer(blocks.far, Far), (first - plan.history) & COLUMN
+    rows, carried = pointer(far.rows, dtype), pointer(far.lags, dtype)
+    for lag in range(0, BLOCK, length):
+        lags = load(carried, lag, length)
+        for k in range(length):
+            t = first + k
+            lags = lags + slid(x, t - near, t - taps, lag, length)
+            if refreshed >> k & 1:
+                lags = products(x, t + 1 - taps, t + 1 - near, lag, length)
+            store(rows, k * BLOCK + lag, lags)
+        store(carried, lag, lags)
+    ys, vs = outputs(plan, 0, dtype), outputs(plan, 1, dtype)
+    for later in range(column + length, BLOCK, length):
+        for which in range(1 + blocks.momentum):
+            old, gains = load(vs, later, length), multiples[which]
+            even = old * factors[2] if which else fma(factors[1], old, load(ys, later, length) * factors[0])
+            odd, row = fill(dtype.type(0), length), ahead(rows, later - column)
+            for k in range(0, length, 2):
+                even = fma(gains[k], load(row, k * (BLOCK - 1), length), even)
+                odd = fma(gains[k + 1], load(row, (k + 1) * (BLOCK - 1), length), odd)
+            store(vs if which else ys, later, even + odd)
 
 
 @cache
 def far_routine(dtype: np.dtype, momentum: bool) -> Any:
-    """Compile the routine (plan, index, job, target) that does the driver's jobs for the far taps.
-
-    TURN closes a block and opens the next, and OUTPUTS opens the present one again. UNPACK writes the weights to
-    `target`, with every update so far. SPECTRA and LAGS work those out afresh from the buffer.
-    """
+    """Compile the routine (plan, index, job, target)."""
     lanes, sets = GROUP_BYTES // dtype.itemsize, 1 + momentum
 
     def turn(address: int, index: int, job: int, target: int) -> int:
         align_stack()
         plan = pointer(address, Plan)
-        done = (index - plan.history) & (BLOCK - 1)
+        far, done = pointer(blocks_of(plan).far, Far), (index - plan.history) & COLUMN
+        x, work, tables = pointer(plan.frames, dtype), pointer(far.work, dtype), pointer(far.tables, dtype)
         number = (pointer(plan.origin, _INTEGER)[0] + index - plan.history) // BLOCK
         if job == LAGS:
-            _sum_lags(plan, index, dtype)
+            store(pointer(far.lags, dtype), 0, products(x, target - plan.taps, target - plan.near, 0, BLOCK))
             return 0
-        for age in range(lanes * _far(plan).groups - 1 if job == SPECTRA else 0 if job == TURN else -1, -1, -1):
-            _enter_frame(plan, index - done - age * BLOCK, number - age, dtype, lanes)
+        for age in range(lanes * far.groups - 1 if job == SPECTRA else 0 if job == TURN else -1, -1, -1):
+            _enter_frame(far, ahead(x, index - done - (age + 1) * BLOCK - plan.near), number - age, dtype, lanes)
         if job == SPECTRA:
             return 0
+        if job == UNPACK and not done:
+            for group in range(far.groups):
+                _unpack(
+                    plan,
+                    group,
+                    ahead(pointer(far.weights, dtype), group * BLOCK * lanes),
+                    pointer(target, dtype),
+                    lanes,
+                )
+            return 0
 
-        count = BLOCK if job == TURN else done + 1 if job == UNPACK else 0
-        decay, carry, fade = _unroll_updates(plan, count, job == UNPACK, momentum, dtype)
-        work, tables, size = (
-            pointer(_far(plan).work, dtype),
-            pointer(_far(plan).tables, dtype),
-            _far(plan).groups * BLOCK * lanes,
-        )
+        multiples = ahead(_single(far, _GAINS, dtype), BLOCK), ahead(_single(far, _GAINS + 1, dtype), BLOCK)
+        count, size = BLOCK if job == TURN else done if job == UNPACK else 0, far.groups * BLOCK * lanes
+        decay, carry, fade = unroll(blocks_of(plan), 0, BLOCK, count, multiples, dtype)
+        noted = load(pointer(blocks_of(plan).updates, dtype), GAIN, BLOCK) * dtype.type(1 / BLOCK)  # No FFT scales.
         for which in range(1 if job == UNPACK else sets):
-            gains, sums = _single(plan, _GAIN_SPECTRA + which, dtype), _single(plan, _SUMS + which, dtype)
-            fft64.transform(_single(plan, _GAINS + which, dtype), gains, tables)
+            gains, sums = _single(far, _GAIN_SPECTRA + which, dtype), _single(far, _SUMS + which, dtype)
+            store(multiples[which], 0, load(multiples[which], 0, BLOCK) * noted)
+            fft64.transform(_single(far, _GAINS + which, dtype), gains, tables)
             for i in range(2 * BLOCK):
                 sums[i] = 0
             own, other = (fade, dtype.type(0)) if which else (decay, carry)
-            for group in range(_far(plan).groups):
-                w = ahead(pointer(_far(plan).weights, dtype), group * BLOCK * lanes)
+            for group in range(far.groups):
+                w = ahead(pointer(far.weights, dtype), group * BLOCK * lanes)
                 old, m = ahead(w, which * size), ahead(w, (sets - 1) * size)
                 new = ahead(work, 2 * BLOCK * lanes) if job == UNPACK else old
-                in_use = ahead(pointer(_far(plan).rows_in_use, dtype), group * lanes)
-                spectra = _spectra(plan, number - group - (job == TURN), dtype, lanes)
+                in_use = ahead(pointer(far.rows_in_use, dtype), group * lanes)
+                spectra = _spectra(far, number - group - (job == TURN), dtype, lanes)
                 for run in range(SIDE):
                     fft64.correlate(work, spectra, gains, run)
                 for column in range(SIDE):
@@ -100,85 +131,38 @@ def far_routine(dtype: np.dtype, momentum: bool) -> Any:
                 if job == UNPACK:
                     _unpack(plan, group, new, pointer(target, dtype), lanes)
                     continue
-                spectra = _spectra(plan, number - group, dtype, lanes)
+                spectra = _spectra(far, number - group, dtype, lanes)
                 for run in range(SIDE):
                     fft64.convolve(sums, work, spectra, run)
             if job != UNPACK:
-                _open(ahead(pointer(_far(plan).outputs, dtype), which * BLOCK), sums, tables, done)
+                fft64.second_half(sums, outputs(plan, which, dtype), tables)
         return 0
 
     return routine(turn)
 
 
-def _single(plan: Plan, which: int, dtype: np.dtype) -> Any:
-    return ahead(pointer(_far(plan).single, dtype), which * 2 * BLOCK)
+def _single(far: Far, which: int, dtype: np.dtype) -> Any:
+    return ahead(pointer(far.single, dtype), which * 2 * BLOCK)
 
 
-def _spectra(plan: Plan, number: int, dtype: np.dtype, lanes: int) -> Any:
+def _spectra(far: Far, number: int, dtype: np.dtype, lanes: int) -> Any:
     """The spectra that group 0 convolves with in block `number`."""
-    return ahead(pointer(_far(plan).spectra, dtype), number % (_far(plan).groups + 1) * 2 * BLOCK * lanes)
+    return ahead(pointer(far.spectra, dtype), number % (far.groups + 1) * 2 * BLOCK * lanes)
 
 
-def _enter_frame(plan: Plan, start: int, number: int, dtype: np.dtype, lanes: int) -> None:
+def _enter_frame(far: Far, samples: Pointer, number: int, dtype: np.dtype, lanes: int) -> None:
     """Give a block its spectra: the newest far partition's, then the last group's moved one lane on."""
-    frame = _single(plan, _FRAME, dtype)
-    fft64.transform(
-        ahead(pointer(plan.frames, dtype), start - plan.near - BLOCK), frame, pointer(_far(plan).tables, dtype)
-    )
-    new, old = _spectra(plan, number, dtype, lanes), _spectra(plan, number - _far(plan).groups, dtype, lanes)
+    frame = _single(far, _FRAME, dtype)
+    fft64.transform(samples, frame, pointer(far.tables, dtype))
+    new, old = _spectra(far, number, dtype, lanes), _spectra(far, number - far.groups, dtype, lanes)
     for k in range(BLOCK):
         for part in range(2):
             at = (2 * k + part) * lanes
             store(new, at, push(frame[(k // SIDE * 2 + part) * SIDE + k % SIDE], load(old, at, lanes)))
 
 
-def _unroll_updates(
-    plan: Plan, count: int, with_pending: bool, momentum: bool, dtype: np.dtype
-) -> tuple[Any, Any, Any]:
-    """Work out the multiple of each u_k that the block's first updates add to w, and to m.
-
-    Return (K, A, B) in w ← K w + A m + … and m ← B m + ….
-    """
-    # The update that sample k applies has the regressor of sample k - 1.
-    to_w, to_m = ahead(_single(plan, _GAINS, dtype), BLOCK - 1), ahead(_single(plan, _GAINS + 1, dtype), BLOCK - 1)
-    # The inverse FFT does not scale, so these do.
-    decay, carry, fade, scale = dtype.type(1), dtype.type(0), dtype.type(1), dtype.type(1 / BLOCK)
-    for k in range(BLOCK - 1, -1, -1):
-        pending = with_pending and k == count - 1
-        update = (
-            pointer(plan.pending, dtype) if pending else ahead(pointer(_far(plan).updates, dtype), UPDATE_COLUMNS * k)
-        )
-        gain = update[GAIN] * scale
-        if k >= count or not update[MOVING]:
-            to_w[k] = to_m[k] = 0
-        elif momentum:
-            reach = decay + carry
-            to_w[k], to_m[k] = reach * gain, fade * gain
-            decay, carry, fade = decay * update[DECAY], reach * update[MOMENTUM], fade * update[MOMENTUM]
-        else:
-            to_w[k], decay = decay * gain, decay * update[DECAY]
-    return decay, carry, fade
-
-
-def _open(outputs: Pointer, sums: Pointer, tables: Pointer, done: int) -> None:
-    """The loop finds the present sample's output first, and zeros past the block's end."""
-    fft64.second_half(sums, outputs, tables)
-    if done:
-        for j in range(BLOCK):
-            outputs[j] = outputs[j + done] if j + done < BLOCK else 0
-
-
 def _unpack(plan: Plan, group: int, weights: Pointer, out: Pointer, lanes: int) -> None:
     for lane in range(lanes):
-        first = plan.near + (lane * _far(plan).groups + group) * BLOCK
+        first = plan.near + (lane * pointer(blocks_of(plan).far, Far).groups + group) * BLOCK
         for n in range(min(BLOCK, plan.taps - first)):
             out[first + n] = weights[n * lanes + lane]
-
-
-def _sum_lags(plan: Plan, index: int, dtype: np.dtype) -> None:
-    """lags[l] = u_(index + l)·u_(index - 1), over the far taps."""
-    x = pointer(plan.frames, dtype)
-    lags = load(x, index - plan.taps + 1, BLOCK) * x[index - plan.taps]
-    for i in range(index - plan.taps + 1, index - plan.near):
-        lags = fma(x[i], load(x, i + 1, BLOCK), lags)
-    store(pointer(_far(plan).lags, dtype), 0, lags)

@@ -10,11 +10,9 @@ class Plan(Record):
     inputs: int
     history: int
     stride: int
-    #: Whether weight snapshots, ‖u‖², sliding overlaps and m are in use.
+    #: Whether weight snapshots are taken, and whether the driver must work out ‖u‖².
     monitored: int
     measuring: int
-    sliding: int
-    momentum: int
     #: The arrays of the sample buffer.
     origin: int
     frames: int
@@ -23,10 +21,9 @@ class Plan(Record):
     e: int
     step: int
     weight_snapshots: int
-    #: For each index of that buffer: y before the output gate, ‖u‖², and u·(previous u).
+    #: For each index of that buffer: y before the output gate, and ‖u‖².
     raw_y: int
     energy: int
-    overlap: int
     #: The rule's routine and its records: `StepControl`, `Sums`, and the rule's numbers.
     loop: int
     control: int
@@ -35,18 +32,18 @@ class Plan(Record):
     #: The taps that the loop holds, and its arrays. See `TimeEngine`.
     near: int
     padded: int
-    mask: int
     w: int
     m: int
-    pending: int
     #: The bytes that are zeroed to start over.
     learnt: int
     learnt_bytes: int
     #: A record of a subclass's own.
     own: int
-    #: The length of a block of the far taps, or 0 if there are none, and their routine. See `far.py`.
-    block: int
-    far: int
+    #: The indices that the driver was last asked to run.
+    start: int
+    stop: int
+    #: A routine (plan, index, WEIGHTS, target) that writes the weights, if they are not simply `w`.
+    unpack: int
 
 
 class Sums(Record):
@@ -55,10 +52,3 @@ class Sums(Record):
     energy: float
     #: The peak of `energy` since it was last summed afresh.
     energy_peak: float
-    #: The sum of the products of neighbours in u.
-    overlap: float
-
-
-#: The columns of an update that is still to be applied: s, β, κ, and whether the weights move at all.
-GAIN, MOMENTUM, DECAY, MOVING = range(4)
-UPDATE_COLUMNS = 4

@@ -12,7 +12,7 @@ _STEP_CONTROL = (
     *("d_power", "e_power", "y_power", "u_power", "usual_residual", "error_envelope", "trust", "evidence", "proven"),
     *("correlation", "correlation_square", "correlation_error"),
 )
-_SUMS = ("energy", "energy_peak", "overlap")
+_SUMS = ("energy", "energy_peak", None)
 _VARIABLES = {
     **dict.fromkeys(("lms", "momentum", "nesterov", "adaptive_momentum", "rls"), ("clock",)),
     **dict.fromkeys(("nlms", "ipnlms", "affine_projection"), ("mean_energy",)),
@@ -64,6 +64,4 @@ def _recursion(taps: int, done: int, old: State, near: State) -> State:
         **{name: np.append(near[name], far.transpose(2, 0, 1))[None, :taps] for name, far in vectors},
         "updates": np.vstack([old["gains"][:done], old["pending"]]),
         "sections": np.array([[0, 1], [len(old["w"]), done + 1]], np.int64),
-        "partial.outputs": old["outputs"],
-        "partial.lags": old["lags"],
     }

@@ -1,4 +1,4 @@
-"""The block-exact engine gives the numbers of the direct one."""
+"""Looking ahead gives the numbers of taking each sample by itself."""
 
 import numpy as np
 import pytest
@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import momentap as mt
-from tests.filters.engine.twins import direct_twin, largest_difference
-from tests.filters.signals import db, in_chunks, system
+from tests.filters.engine.twins import direct_engine, direct_twin, largest_difference
+from tests.filters.signals import db, in_chunks, noise, system
 
 RULES = [
     mt.LMS(step=1e-4, leak=0.01),
@@ -58,3 +58,19 @@ def test_float32_stays_converged_when_loud_turns_70_db_quieter():
     d = np.convolve(x, h)[: len(x)]
     e = mt.Filter(1024, dtype="float32").process(x, d)[1]
     assert all(db(d[at : at + 1000], e[at : at + 1000]) > 50 for at in range(61_200, 119_000, 1000))
+
+
+@pytest.mark.parametrize(("taps", "inputs", "dtype"), [(1, 1, "float64"), (37, 3, "float64"), (50, 2, "complex128")])
+@pytest.mark.parametrize("rule", [mt.NLMS(step=0.5, leak=1e-4), mt.AdaptiveMomentum(step=1e-3, offset=99)], ids=repr)
+def test_short_complex_and_several_inputs_through_falls_in_level(taps, inputs, dtype, rule):
+    rng = np.random.default_rng(0)
+    x = noise(rng, (9000, inputs), dtype) * np.repeat(10.0 ** rng.choice([0, -4], 30), 300)[:, None]
+    d, settings = np.roll(x[:, 0], 1) * 0.5, {"inputs": inputs, "dtype": dtype}
+    whole = mt.Filter(taps, rule, **settings)
+    with direct_engine():
+        direct = mt.Filter(taps, rule, **settings)
+    cuts = np.sort([15, 16, 17, 8191, 8193, *rng.integers(0, 9000, 30)])
+    _, e, chunked = in_chunks(whole.copy(), x, d, cuts, lambda f: mt.Filter.restore(f.snapshot()))
+    assert_array_equal(e, whole.process(x, d)[1])
+    assert chunked.snapshot() == whole.snapshot()
+    assert_allclose(e, direct.process(x, d)[1], rtol=0, atol=1e-9)
