@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -126,7 +127,9 @@ def _load_matlab(path: Path, name: str) -> Mapping[str, Any]:
         # Its datasets keep the file open, and are read in parts.
         return dict(h5py.File(path, "r"))
     try:
-        return dict(matlab.loadmat(path, simplify_cells=True))
+        with warnings.catch_warnings():  # SciPy calls every object "None".
+            warnings.filterwarnings("ignore", 'Duplicate variable name "None"')
+            return dict(matlab.loadmat(path, simplify_cells=True))
     except matlab.MatReadError as error:
         raise ValueError(error) from None
 
@@ -151,7 +154,7 @@ def _flatten(group: Mapping[str, Any], objects: list[str], prefix: str = "") -> 
         if key.startswith(("__", "#")) or kind in ("char", "cell") or "MATLAB_empty" in getattr(value, "attrs", {}):
             continue
         if not _NUMERIC_CLASS.fullmatch(kind):
-            objects.append(f"the {kind} {prefix}{key}")
+            objects.append(f"a {kind}" if key == "None" else f"the {kind} {prefix}{key}")
         elif isinstance(value, Mapping):
             yield from _flatten(value, objects, f"{prefix}{key}.")
         elif isinstance(value, int | float) or hasattr(value, "__array__"):

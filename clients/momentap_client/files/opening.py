@@ -19,6 +19,7 @@ from momentap_client.files.table import reader as table
 
 STANDARD_STREAM = Path("-")
 RAW_SUFFIXES = (".raw", ".pcm")
+_BAD_FILE = 7  # libsndfile gives this code for a damaged MP3, with the words "File does not exist".
 _NEEDS_FORMAT = f"raw PCM does not say what it holds: give --format ({', '.join(pcm.FORMATS)})"
 
 
@@ -66,7 +67,8 @@ def _open_file(path: Path, name: str, hints: Hints) -> Recording:
         return formats.MEDIA._replace(title=str(kind)).open(path, name, hints)
     except soundfile.LibsndfileError as error:
         if sound_suffix or pcm.has_header(start):
-            raise InputError(f"{name} cannot be read as sound: {error.error_string}") from None
+            reason = "it has no valid frames" if error.code == _BAD_FILE else error.error_string
+            raise InputError(f"{name} cannot be read as sound: {reason}") from None
     return table.open_file(path, name, hints)
 
 

@@ -25,6 +25,8 @@ _NO_SIZE = range(0x7F000000, 2**31 + 64), range(0xFFFF0000, 2**32), range(2**62,
 _SAMPLE_BYTES = {"PCM_U8": 1, "ULAW": 1, "ALAW": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
 _TAG = re.compile(rb"ID3[\2-\4]|TAG.{125}\Z|APETAGEX|LYRICSBEGIN", re.DOTALL)
 _CHUNK = re.compile(rb"\0?(\w[\w ]{3})(.{4})", re.DOTALL)
+_LENGTH_HEADER = re.compile(rb"Xing|Info")
+_NO_LENGTH = "an MP3 that does not state its length"
 _STRAY_BYTES = 4096  # Fewer than this after a WAV file's sound are padding, and after an MP3's its last frames.
 # Commands of libsndfile that soundfile lacks.
 _SET_ADD_PEAK_CHUNK, _SET_RAW_START_OFFSET, _RF64_AUTO_DOWNGRADE = 0x1050, 0x1090, 0x1210
@@ -48,7 +50,7 @@ class Sound(Recording):
             if sizes and int(sizes[2]) < int(sizes[1]) and not any(int(sizes[1]) in each for each in _NO_SIZE):
                 self._note_cut(int(sizes[2]), int(sizes[1]), "bytes")
             elif sound.format == "MP3":
-                frames = self._count_mp3(file)
+                frames = self._count_mp3(sound.frames, file)
             elif sound.format == "OGG" and _is_chained(file):
                 raise PartlyReadable("a chain of Ogg streams")
             elif sound.format in ("WAV", "WAVEX", "RF64") and sound.endian != "BIG" and sound.subtype in _SAMPLE_BYTES:
@@ -60,24 +62,25 @@ class Sound(Recording):
             f"{self.name} is truncated: it holds {held:,} of the {announced:,} {unit} that its header announces."
         )
 
-    def _count_mp3(self, file: BinaryIO) -> int:
+    def _count_mp3(self, stated: int, file: BinaryIO) -> int:
         """libsndfile stops at the length in the first header, or with none at a guess from the first bit rate."""
         try:
             sound = _following(file)
-        except soundfile.LibsndfileError:
-            raise PartlyReadable("an MP3 that begins inside a frame") from None
+        except soundfile.LibsndfileError:  # It begins with stray bytes, and only its name shows what it is.
+            file.seek(0)
+            if _LENGTH_HEADER.search(file.read(_STRAY_BYTES)):
+                return stated
+            raise PartlyReadable(_NO_LENGTH) from None
         with sound:
-            opened, announced = file.tell(), sound.frames
+            opened = file.tell()
             frames = sum(map(len, self._decoded(sound, 1 << 16)))
         rest = _without_tags(file.read(1 << 20))
         file.seek(max(opened - _STRAY_BYTES, 0))
-        states_length = re.search(rb"Xing|Info", file.read(min(opened, _STRAY_BYTES)))
+        states_length = _LENGTH_HEADER.search(file.read(min(opened, _STRAY_BYTES)))
         if len(rest) > (_STRAY_BYTES if states_length else 0):
-            raise PartlyReadable(
-                "several MP3 files joined" if states_length else "an MP3 that does not state its length"
-            )
-        if states_length and frames < announced:
-            self._note_cut(frames, announced, "samples")
+            raise PartlyReadable("several MP3 files joined" if states_length else _NO_LENGTH)
+        if states_length and frames < stated:
+            self._note_cut(frames, stated, "samples")
         return frames
 
     def _count_wav(self, sound: soundfile.SoundFile, file: BinaryIO) -> int:
@@ -160,6 +163,17 @@ def configure_header(sound: soundfile.SoundFile) -> None:
 class _Forward(soundfile.SoundFile):  # type: ignore[misc]
     """soundfile seeks after every read unless told that it cannot, which is slow in compressed files,
     disturbs the MP3 decoder and fails at the end of a file of unknown length."""
+
+    def __init__(self, *arguments: object) -> None:
+        """The MP3 decoder writes its doubts about a file to standard error. They become notes and errors here."""
+        usual = os.dup(2)
+        try:
+            with Path(os.devnull).open("wb") as nowhere:
+                os.dup2(nowhere.fileno(), 2)
+            super().__init__(*arguments)
+        finally:
+            os.dup2(usual, 2)
+            os.close(usual)
 
     def seekable(self) -> bool:
         return False

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from types import SimpleNamespace
 
-from momentap_client.cli import main
+from momentap_client.cli import COMPILING, main
 
 PROGRAM = [sys.executable, "-m", "momentap_client.cli"]
 
@@ -19,4 +19,5 @@ def in_process(capsys, line, status=0):
     """What the command printed, with a `report` if it was asked for one."""
     assert main(line.split()) == status, capsys.readouterr().err
     out, err = capsys.readouterr()
+    err = err.replace(f"{COMPILING}\n", "")  # Whether it is said depends on the tests that ran before.
     return SimpleNamespace(out=out, err=err, report=json.loads(out) if "--json" in line and not status else None)

@@ -146,3 +146,14 @@ def test_a_radio_capture_is_one_complex_signal_by_its_name(tmp_path, name, store
     np.testing.assert_array_equal(read(tmp_path / name, tmp_path / name)[1][:, 0], expected @ [1, 1j])
     with pytest.raises(InputError, match="one signal"):
         read(tmp_path / name)
+
+
+def test_stray_bytes_before_an_mp3_do_no_harm_and_a_damaged_one_gets_one_line(tmp_path, capfd):
+    soundfile.write(path := tmp_path / "a.mp3", STEREO, 8000)
+    content, expected = path.read_bytes(), read(path)
+    path.write_bytes(bytes(100) + content)
+    np.testing.assert_array_equal(read(path), expected)
+    path.write_bytes(content[:9] + bytes(3000))
+    with pytest.raises(InputError, match="no valid frames"):
+        read(path)
+    assert capfd.readouterr().err == ""

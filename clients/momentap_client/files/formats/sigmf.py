@@ -17,7 +17,7 @@ class Sigmf(InParts):
         if file.data_file is None and file.data_buffer is None:
             raise InputError(f"{name} has no samples: its .sigmf-data file is not beside it")
         if file.get_global_field("core:sha512"):
-            file.calculate_hash()  # Raises if the samples are not those that were described.
+            sigmf.fromfile(path)  # Raises if the samples are not those that were described.
         captures = file.get_captures()
         if any(capture.get("core:header_bytes") for capture in captures[1:]):
             raise InputError(f"{name} has headers amid its samples, which cannot be read")

@@ -44,7 +44,8 @@ class Tdms(InParts):
     def parts(self, columns: Sequence[int]) -> Iterator[Samples]:
         channels = [self._channels[column] for column in columns]
         dtype = complex if any(self.columns[column].is_complex for column in columns) else float
-        frames, step = min(map(len, channels)), max(PART // len(columns), 1)
+        # npTDMS reads whole chunks, so asking for less than one would read it again and again.
+        frames, step = min(map(len, channels)), max(PART // len(columns), len(next(channels[0].data_chunks())), 1)
         for start in range(0, frames, step):
             yield np.stack([each.read_data(start, min(step, frames - start)) for each in channels], 1, dtype=dtype)
 

@@ -4,6 +4,7 @@ from functools import partial
 import edfio
 import numpy as np
 import pytest
+import sigmf
 import wfdb
 
 from momentap import InputError
@@ -74,10 +75,12 @@ def test_a_wfdb_record_of_several_segments_is_joined(tmp_path):
     np.testing.assert_allclose(np.hstack(read(tmp_path / "all.hea")), VALUES, rtol=0, atol=2e-5)
 
 
-@pytest.mark.parametrize("suffix", [".sigmf-meta", ".sigmf-data"])
+@pytest.mark.parametrize("suffix", [".sigmf-meta", ".sigmf-data", ".sigmf"])
 def test_sigmf_integers_are_scaled(tmp_path, suffix):
     stored = np.random.default_rng(0).integers(-(2**15), 2**15, (1500, 2, 2), np.int16)
     writing.radio(tmp_path / "a.sigmf-meta", stored, "ci16_le")
+    if suffix == ".sigmf":
+        sigmf.fromfile(tmp_path / "a.sigmf-meta").archive(tmp_path / "a.sigmf")
     pair = pair_of(tmp_path / f"a{suffix}")
     assert pair.rate == 500
     np.testing.assert_array_equal(np.hstack(whole(pair)), stored @ [1, 1j] / 2**15)
