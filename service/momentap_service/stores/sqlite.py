@@ -7,13 +7,13 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from momentap_service.stores.base import FORMAT, Row, Store, StoreError, Write
+from momentap_service.stores.padding import PAGE_BYTES, padded, unpadded
 
 _APPLICATION_ID = int.from_bytes(b"mtap")
 
 _MAX_IDLE_LOG_BYTES = 64 << 20
 """The write-ahead log is cut back to this after a burst of large writes."""
 _PATIENCE_SECONDS = 1
-_PAGE_BYTES = 16384
 _LOG_PAGES, _LOG_ROWS = 1000, 8
 """The log is copied to the main file at this many pages, or if later at this many versions of the longest row."""
 _GROWTH_BYTES = 1 << 19
@@ -24,7 +24,7 @@ _INCREMENTAL = 2
 # `meta` comes before the large columns, so that a listing does not walk their overflow pages.
 # Long pages halve the work of writing a snapshot.
 _SCHEMA = f"""
-PRAGMA page_size = {_PAGE_BYTES};
+PRAGMA page_size = {PAGE_BYTES};
 PRAGMA auto_vacuum = {_INCREMENTAL};
 BEGIN;
 CREATE TABLE filters (name TEXT PRIMARY KEY, meta BLOB NOT NULL, snapshot BLOB NOT NULL, base BLOB NOT NULL);
@@ -37,6 +37,7 @@ COMMIT;
 # The casts keep a column of the wrong type a fault of its own row.
 _READ = "SELECT CAST(meta AS BLOB), CAST(snapshot AS BLOB), CAST(base AS BLOB) FROM filters WHERE name = ?"
 _PAGE = "SELECT name, CAST(meta AS BLOB) FROM filters WHERE name > ? ORDER BY name LIMIT ?"
+_SIZE = "SELECT total(length(meta) + length(snapshot) + length(base)) FROM filters WHERE name = ?"
 _WRITE = """INSERT INTO filters VALUES (?, ?, ?, ?) ON CONFLICT (name)
 DO UPDATE SET meta = excluded.meta, snapshot = excluded.snapshot, base = excluded.base"""
 
@@ -99,7 +100,7 @@ class SqliteStore(Store):
         if not found:
             return None
         meta, snapshot, base = (column or b"" for column in found)
-        return Row(_unpadded(meta), snapshot, base)
+        return Row(unpadded(meta), snapshot, base)
 
     def write(self, writes: Sequence[Write]) -> list[bool]:
         if sizes := [row.size for _, _, row in writes if row]:
@@ -118,7 +119,7 @@ class SqliteStore(Store):
 
     def page(self, after: str, limit: int) -> list[tuple[str, bytes]]:
         with self._errors():
-            return [(name, _unpadded(meta or b"")) for name, meta in self._db.execute(_PAGE, (after, limit))]
+            return [(name, unpadded(meta or b"")) for name, meta in self._db.execute(_PAGE, (after, limit))]
 
     def count(self) -> int:
         with self._errors():
@@ -142,22 +143,23 @@ class SqliteStore(Store):
                     self._db.execute("DELETE FROM filters WHERE name = ?", (name,))
                     self._must_erase = True
                 else:
-                    self._db.execute(_WRITE, (name, _padded_meta(name, row), row.snapshot, row.base))
+                    (stored_bytes,) = self._db.execute(_SIZE, (name,)).fetchone()
+                    self._db.execute(_WRITE, (name, padded(name, row, stored_bytes), row.snapshot, row.base))
 
     def _prepare_to_write(self, sizes: list[int]) -> None:
         """Hold back, in a file of its own, the room that a deletion would need after these rows.
 
         That is the growth which is still only in the log, and a log of the longest row's pages as they are zeroed.
         """
-        needed = 2 * _GROWTH_BYTES + sum(sizes) + max(sizes) + 2 * _PAGE_BYTES * len(sizes)
+        needed = 2 * _GROWTH_BYTES + sum(sizes) + max(sizes) + 2 * PAGE_BYTES * len(sizes)
         with self._errors():
-            if self._value("PRAGMA page_count") * _PAGE_BYTES > self._path.stat().st_size + _GROWTH_BYTES:
+            if self._value("PRAGMA page_count") * PAGE_BYTES > self._path.stat().st_size + _GROWTH_BYTES:
                 self._db.execute("PRAGMA wal_checkpoint(PASSIVE)")
             if needed > self._reserve_bytes:
                 with self._reserve.open("ab") as reserve:
                     reserve.write(bytes(max(needed - reserve.tell(), 0)))
                 self._reserve_bytes = needed
-            pages = min(_LOG_ROWS * max(sizes), _MAX_IDLE_LOG_BYTES) // _PAGE_BYTES
+            pages = min(_LOG_ROWS * max(sizes), _MAX_IDLE_LOG_BYTES) // PAGE_BYTES
             self._db.execute(f"PRAGMA wal_autocheckpoint = {max(pages, _LOG_PAGES)}")
 
     def _even_when_full(self, free: Callable[[], None]) -> None:
@@ -203,23 +205,6 @@ class SqliteStore(Store):
             yield
         except (sqlite3.Error, OSError) as error:
             raise StoreError(f"the store {self._path} failed: {error}") from error
-
-
-def _padded_meta(name: str, row: Row) -> bytes:
-    """`meta`, with zeros after it that push the snapshots out of the table's own pages and into overflow pages.
-
-    `secure_delete` zeroes those, but misses the copies that rebalancing leaves in a table's page. By the file
-    format, that page holds a long row's first `least + (size - least) % (page - 4)` bytes.
-    """
-    least, slack = (_PAGE_BYTES - 12) * 32 // 255 - 23, 64  # The slack covers the row's header.
-    lead = max(least + 2 * slack - len(row.meta), 0)
-    size = max(len(name) + row.size + lead, _PAGE_BYTES)
-    size += (least + slack - size) % (_PAGE_BYTES - 4)
-    return row.meta + bytes(size - len(name) - row.size)
-
-
-def _unpadded(meta: bytes) -> bytes:
-    return meta.partition(b"\0")[0]
 
 
 def _connect(path: str, patience: float) -> closing[sqlite3.Connection]:

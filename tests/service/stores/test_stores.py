@@ -1,5 +1,6 @@
 """One set of tests for every store, and then those for sharing one."""
 
+import random
 import sqlite3
 from contextlib import ExitStack, closing
 
@@ -7,6 +8,7 @@ import pytest
 
 from momentap_service.stores import StoreError, open_store
 from momentap_service.stores.base import Row, Write
+from momentap_service.stores.padding import PAGE_BYTES
 from tests.relay import Relay
 from tests.servers import Redis, wait_for
 
@@ -154,3 +156,13 @@ def test_after_a_failover_the_store_s_address_is_followed(opened, redis, tmp_pat
 
 def test_sqlite_asks_macos_to_reach_the_disk(opened, tmp_path):
     assert opened(tmp_path / "filters.db")._value("PRAGMA fullfsync") == 1
+
+
+@pytest.mark.parametrize("longest", [9000, 300_000])
+def test_sqlite_logs_a_row_once_however_its_length_varies(opened, tmp_path, longest):
+    store, rng, log = opened(tmp_path / "filters.db"), random.Random(0), tmp_path / "filters.db-wal"
+    put(store, a=Row(b"meta", rng.randbytes(longest)))
+    for _ in range(20):
+        before, row = log.stat().st_size, Row(b"meta", rng.randbytes(rng.randint(longest * 2 // 3, longest)))
+        put(store, a=row)
+        assert store.read("a") == row and log.stat().st_size - before < longest + 2 * PAGE_BYTES
