@@ -3,6 +3,7 @@
 from momentap.engine.base import Engine
 from momentap.engine.frequency.kalman import KalmanEngine
 from momentap.engine.frequency.pbfdaf import PBFDAFEngine
+from momentap.engine.switch import SwitchEngine
 from momentap.engine.time.recursion import RecursionEngine
 from momentap.engine.updates.affine_projection import AffineProjectionEngine
 from momentap.engine.updates.block_lms import BlockLMSEngine
@@ -11,6 +12,7 @@ from momentap.engine.updates.rls import RLSEngine
 from momentap.engine.updates.signs import SignsEngine
 from momentap.errors import InputError
 from momentap.rules.affine_projection import AffineProjection
+from momentap.rules.auto import Auto
 from momentap.rules.base import Rule, SampleRule
 from momentap.rules.block_lms import BlockLMS
 from momentap.rules.ipnlms import IPNLMS
@@ -23,6 +25,7 @@ from momentap.sizes import Sizes
 _ENGINES: dict[type, type[Engine]] = {
     SampleRule: RecursionEngine,
     AffineProjection: AffineProjectionEngine,
+    Auto: SwitchEngine,
     BlockLMS: BlockLMSEngine,
     IPNLMS: ProportionateEngine,
     Kalman: KalmanEngine,

@@ -11,7 +11,7 @@ Model = TypeVar("Model", bound=Settings)
 #: Beyond this many weights RLS is too slow for live sound.
 MOST_FOR_RLS = 256
 #: The rule of a filter that names neither a rule nor a preset.
-DEFAULT_RULE = "nlms"
+DEFAULT_RULE = "auto"
 
 
 class Signals(Settings):
