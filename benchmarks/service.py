@@ -25,7 +25,7 @@ from tests.servers import Process, Server
 PIECES = np.split(room(160 * 500), 500)
 BINARY = [packet(piece.tobytes()) for piece in PIECES]
 JSON = [packet({"type": "process", "x": piece[:, 0].tolist(), "d": piece[:, 1].tolist()}) for piece in PIECES]
-CHANNELS = 16
+CHANNELS = 8
 BANK = [packet(piece.repeat(CHANNELS, axis=1).tobytes()) for piece in PIECES]
 
 
@@ -175,14 +175,14 @@ async def capacity(server, echo):
 
 async def banks(server, echo):
     bank = {"taps": 256, "channels": CHANNELS}
-    each, bare = await frame_cost(server, BANK, count=10, **bank) / CHANNELS, await frame_cost(echo)
+    each, bare = await frame_cost(server, BANK, count=20, **bank) / CHANNELS, await frame_cost(echo)
     yield (
         f"CPU per frame of one signal, in banks of {CHANNELS}",
         f"{each:.0f} µs",
         f"echo {bare:.0f} µs",
         f"{each / bare:.2f}x",
     )
-    ours, bare = CHANNELS * await most_streams(server, 64, BANK, **bank), await most_streams(echo)
+    ours, bare = CHANNELS * await most_streams(server, 128, BANK, **bank), await most_streams(echo)
     yield "Signals on one core as banks, p99 under 5 ms", ours, f"echo {bare}", f"{ours / max(bare, 1):.1f}x"
 
 

@@ -28,14 +28,14 @@ class Kernels:
         """A call has failed for no known cause, so find out whether all would."""
         self._trial_at = min(self._trial_at, time.monotonic())
 
-    async def maintain(self) -> None:
+    async def maintain(self, in_use: bool) -> None:
+        """Warming up waits while the server is `in_use`, since it would compete with a client's own compiling."""
         if time.monotonic() >= self._trial_at:
             self._trial_at = math.inf
             await run(lambda: self.warm_up(DEFAULT))
-        elif self.pending:
+        elif self.pending and not in_use:
             await run(lambda: self.warm_up(self.pending.pop(0)))
-            if not self.pending:
-                gc.freeze()  # A full collection would otherwise walk the compiler's objects, and stall each stream.
+            gc.freeze()  # A full collection would otherwise walk the compiler's objects, and stall each stream.
 
     def warm_up(self, settings: dict[str, Any]) -> None:
         signal = np.random.default_rng(0).standard_normal(20_000)

@@ -45,7 +45,7 @@ class Service:
         tasks = [
             spawn(_repeat(self.registry.sweep, min(MAINTENANCE_SECONDS, self.settings.idle_seconds))),
             spawn(_repeat(self.storage.maintain, MAINTENANCE_SECONDS)),
-            spawn(_repeat(self.kernels.maintain, MAINTENANCE_SECONDS)),
+            spawn(_repeat(lambda: self.kernels.maintain(self.registry.memory > 0), MAINTENANCE_SECONDS)),
         ]
         if self.registry.lease.store:
             tasks.append(spawn(_repeat(self.registry.lease.renew, RENEW_SECONDS)))

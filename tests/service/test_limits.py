@@ -62,6 +62,8 @@ def test_memory_is_found_by_letting_idle_filters_go(serve):
         assert refusal(server, "c") == (429, "memory_full")
         assert code(server.http.post("/v1/filters/d/process", content=bytes(1 << 20))) == (429, "memory_full")
         assert server.http.get("/v1/filters/c").status_code == 200
+        assert code(server.http.delete("/v1/filters/d?epoch=other")) == (409, "epoch_changed")
+        assert [server.http.delete("/v1/filters/d").status_code for _ in range(2)] == [204, 404]
     assert refusal(server, "c") is None
     with Talk(server, "a") as talk:
         assert talk.ask(long := bytes(1 << 16) + bytes(16)) == talk.ask(long) == long

@@ -310,7 +310,8 @@ class AsyncRemoteFilter:
 
 def _as_given(settings: dict[str, Any]) -> dict[str, Any]:
     """Checked settings as JSON, with no default filled in, so that they name the same filter in every release."""
-    whole, given = Config.parse(settings).model_dump(mode="json"), {}
+    whole = Config.parse(settings).model_dump(mode="json")
+    given: dict[str, Any] = {}
     for key, value in settings.items():
         try:
             given |= wire.decode(wire.encode({key: value}))

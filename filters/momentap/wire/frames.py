@@ -1,5 +1,6 @@
 """Binary frames: bare little-endian samples, `x…, d…` one way and `y…, e…` the other."""
 
+from contextvars import Context
 from typing import Any, Literal
 
 import numpy as np
@@ -18,6 +19,9 @@ _COMPLEX = {"f32": "<c8", "f64": "<c16"}
 _FULL_SCALE = 32768
 _COPY_SAMPLES = 4096
 """A longer answer is sent as a view, because copying it would hold the GIL."""
+_RAISING = Context()
+"""NumPy raises on overflow in here. Entering `np.errstate` for each frame would take as long as packing it."""
+_RAISING.run(np.seterr, over="raise")
 
 
 class Layout:
@@ -86,8 +90,10 @@ class Layout:
         self.clipped += int(np.count_nonzero(np.abs(parts) > largest))
         return parts.clip(-largest, largest).view(signal.dtype)
 
-    @np.errstate(over="raise")
     def _pack(self, first: Array | None, left: int, second: Array) -> Array:
+        return _RAISING.copy().run(self._interleave, first, left, second)
+
+    def _interleave(self, first: Array | None, left: int, second: Array) -> Array:
         table = np.empty((len(second), left + self.d_channels), self._dtype)
         if first is not None:
             table[:, 0 if first.ndim == 1 else slice(left)] = first

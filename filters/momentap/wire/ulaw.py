@@ -34,4 +34,4 @@ def _codes() -> NDArray[np.uint8]:
 def _levels() -> NDArray[np.int16]:
     bits = 0xFF - np.arange(256)
     magnitude = (8 * (bits & 0xF) + _BIAS << (bits >> 4 & 7)) - _BIAS
-    return np.where(bits & _SIGN, -magnitude, magnitude).astype(np.int16)
+    return np.asarray(np.where(bits & _SIGN, -magnitude, magnitude), np.int16)

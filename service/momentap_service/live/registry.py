@@ -50,8 +50,8 @@ class Registry:
     # Changing a filter
 
     @asynccontextmanager
-    async def own(self, name: str, claim: str) -> AsyncIterator[Slot]:
-        """The slot of a name, stored or not, with its lock held."""
+    async def own(self, name: str, claim: str, restore: bool = True) -> AsyncIterator[Slot]:
+        """The slot of a name, stored or not, with its lock held. Without `restore`, a filter at rest stays there."""
         known = self.slots.get(name)
         if known and known.writer and claim not in (ANY_WRITER, known.writer.session):
             await known.writer.wait_closed()
@@ -59,7 +59,7 @@ class Registry:
             await self.lease.confirm()
             slot = self.slots.get(name)
             if slot is None or slot.lost:
-                slot = await self._load(name, lock, claim)
+                slot = await self._load(name, lock, claim, restore)
             try:
                 yield slot
             finally:
@@ -155,11 +155,13 @@ class Registry:
         async with lock:
             yield lock
 
-    async def _load(self, name: str, lock: asyncio.Lock, claim: str) -> Slot:
+    async def _load(self, name: str, lock: asyncio.Lock, claim: str, restore: bool) -> Slot:
         self._forget(name)
         grant = await self._acquire(name, claim)
         slot = Slot(name, lock, grant.fence, self.storage)
-        if grant.row:
+        if grant.row and not restore:
+            slot.at_rest = grant.row
+        elif grant.row:
             try:
                 async with self._restored(grant.row) as state:
                     slot.adopt(state, grant.row)

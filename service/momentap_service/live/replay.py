@@ -119,7 +119,7 @@ class ReplayState:
     def eviction(self, epoch: str) -> ServiceError:
         """The error that closes a writer which attached in `epoch`."""
         if epoch != self.epoch:
-            return ServiceError("epoch_changed", "the filter has been reset or replaced", epoch=self.epoch)
+            return epoch_changed(self.epoch)
         return ServiceError("superseded", "another writer has taken the filter")
 
     # Samples
@@ -305,6 +305,10 @@ class ReplayState:
             arguments=self.arguments,
             keep=self.keep,
         )
+
+
+def epoch_changed(epoch: str) -> ServiceError:
+    return ServiceError("epoch_changed", "the filter has been reset or replaced", epoch=epoch)
 
 
 def _name_epoch(name: str | None) -> str:

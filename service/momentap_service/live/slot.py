@@ -9,9 +9,10 @@ from typing import Protocol, TypeVar
 from momentap.errors import DivergenceError
 from momentap.filter import Filter
 from momentap.wire import ServiceError, events, to_problem
-from momentap_service.live.replay import Checkpoint, ReplayState
+from momentap_service.live.replay import Checkpoint, ReplayState, epoch_changed
 from momentap_service.live.stagger import StaggeredTimer
 from momentap_service.stores.base import Row, Write
+from momentap_service.stores.meta import Meta
 from momentap_service.stores.storage import Storage
 from momentap_service.workers import log, run, spawn
 
@@ -51,6 +52,8 @@ class Slot:
         self.name, self.lock, self.fence, self._storage = name, lock, fence, storage
         self.current: ReplayState | None = None
         self.damage: ServiceError | None = None
+        self.at_rest: Row | None = None
+        """A stored filter that was not loaded, because deleting it must need no memory."""
         self.writer: Writer | None = None
         self.lost = False
         """The state here no longer counts, and must be read from the store again."""
@@ -76,7 +79,7 @@ class Slot:
 
     @property
     def is_empty(self) -> bool:
-        return self.current is None and not self.damage
+        return self.current is None and not (self.damage or self.at_rest)
 
     @property
     def unsaved(self) -> bool:
@@ -180,11 +183,17 @@ class Slot:
         if self.unsaved or (self.resumable and self.state.needs_replay and not self.state.pending):
             self.schedule_checkpoint()
 
-    async def delete(self) -> None:
+    async def delete(self, epoch: str | None) -> None:
         if self.is_empty:
             raise missing(self.name)
+        actual = self.current.epoch if self.current else None
+        if self.at_rest:
+            with suppress(ServiceError):  # A damaged filter can always be deleted.
+                actual = Meta.decode(self.at_rest.meta).epoch
+        if epoch and actual and epoch != actual:
+            raise epoch_changed(actual)
         await self._outcome(self._write(None, not self.unkept))
-        self.current = self.damage = None
+        self.current = self.damage = self.at_rest = None
         self.dismiss(ServiceError("not_found", f"the filter {self.name!r} has been deleted"))
 
     async def save(self) -> None:

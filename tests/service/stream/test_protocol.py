@@ -63,3 +63,12 @@ def test_a_message_that_must_wait_changes_nothing(message):
     reply = protocol.receive(state, json.dumps(message).encode() if is_text else message, is_text, light_only=True)
     assert isinstance(reply, Commit) if is_text else reply is None
     assert (state.meta(), protocol.answered) == (before, 0)
+
+
+def test_no_frame_of_a_large_bank_is_light():
+    """Its frames are cheap but for the one in which every channel's monitor catches up."""
+    state = ReplayState.begin(mt.Filter(**LMS, channels=200))
+    protocol = Protocol(state.filter.config, StreamQuery(), Limits())
+    frame = bytes(protocol.layout.sample_bytes)
+    assert protocol.receive(state, frame, False, light_only=True) is None
+    assert protocol.receive(state, frame, False) == frame

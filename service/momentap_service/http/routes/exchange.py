@@ -97,9 +97,9 @@ async def _chunks(request: Request, service: Service, limit: int, too_long: Serv
 
 
 @asynccontextmanager
-async def own(request: Request, name: str, claim: str = ANY_WRITER) -> AsyncIterator[Slot]:
+async def own(request: Request, name: str, claim: str = ANY_WRITER, restore: bool = True) -> AsyncIterator[Slot]:
     """The slot to change, for a request whose body has been read."""
-    async with request.app.state.service.registry.own(name, claim) as slot:
+    async with request.app.state.service.registry.own(name, claim, restore) as slot:
         # A replica that wakes from a pause finds requests whose senders have long since tried elsewhere.
         if await request.is_disconnected():
             raise ClientDisconnect

@@ -17,9 +17,10 @@ from momentap_service.http.routes.exchange import (
     own,
     small_json,
 )
+from momentap_service.live import creation
 from momentap_service.live.registry import NO_WRITER
 from momentap_service.live.replay import ReplayState
-from momentap_service.messages import creation, requests
+from momentap_service.messages import requests
 from momentap_service.messages.schemas import Created, CreateQuery, EpochQuery, FilterInfo, Page
 from momentap_service.workers import log
 
@@ -103,8 +104,6 @@ async def retune(name: Name, query: Annotated[EpochQuery, Query()], request: Req
 @router.delete("/{name}", status_code=204, tags=["Delete"])
 async def delete_filter(name: Name, query: Annotated[EpochQuery, Query()], request: Request) -> None:
     """Remove a filter, and close its stream."""
-    async with own(request, name) as slot:
-        if slot.current:
-            slot.current.expect(query.epoch)
-        await slot.delete()
+    async with own(request, name, restore=False) as slot:
+        await slot.delete(query.epoch)
         log.info("%s: deleted", name)

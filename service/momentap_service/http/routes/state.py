@@ -21,9 +21,10 @@ from momentap_service.http.routes.exchange import (
     own,
     sole_writer,
 )
+from momentap_service.live import creation
 from momentap_service.live.replay import ReplayState
 from momentap_service.live.slot import Slot
-from momentap_service.messages import creation, long_json, requests
+from momentap_service.messages import long_json, requests
 from momentap_service.messages.schemas import (
     Created,
     EpochQuery,

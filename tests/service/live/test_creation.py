@@ -7,8 +7,8 @@ import numpy as np
 import momentap as mt
 from momentap.wire import ServiceError
 from momentap_client import connect
+from momentap_service.live.creation import check_same
 from momentap_service.live.replay import ReplayState
-from momentap_service.messages.creation import check_same
 
 HUM = {"preset": "hum", "rate": 500}
 
@@ -47,7 +47,7 @@ def test_the_first_release_s_filters_are_matched_with_its_defaults():
 
 def test_a_client_sends_what_it_was_given_and_learns_whether_the_filter_is_new(serve, monkeypatch):
     server, seen = serve(), []
-    monkeypatch.setattr("momentap_service.messages.creation.check_same", lambda meta, *_: seen.append(meta.arguments))
+    monkeypatch.setattr("momentap_service.live.creation.check_same", lambda meta, *_: seen.append(meta.arguments))
     for is_new in (True, False):
         with connect(server.url, "a", taps=np.int64(8), dtype=np.float64) as f:
             assert f.is_new is is_new
