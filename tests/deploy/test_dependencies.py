@@ -34,7 +34,8 @@ def test_every_imported_package_is_declared():
     outside = set(imported_packages()) - sys.stdlib_module_names - {package.name for package in PACKAGES}
     providers = packages_distributions()
     assert "numpy" in outside
-    for name in outside:
+    # A framework need not be installed here, so its extra is named after the package that it provides.
+    for name in outside - PROJECT["project"]["optional-dependencies"].keys():
         assert declared.keys() & map(canonicalize_name, providers.get(name, [name])), name
 
 

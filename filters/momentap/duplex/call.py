@@ -11,7 +11,7 @@ import numpy as np
 from momentap.config import Config
 from momentap.duplex import pcm as codec
 from momentap.duplex.near_end import NearEndDetector
-from momentap.duplex.playback import Playback
+from momentap.duplex.playback import Burst, Playback
 from momentap.errors import InputError
 
 LOWEST_RATE, HIGHEST_RATE = 8000, 192_000
@@ -66,7 +66,8 @@ class Duplex:
     @property
     def queued(self) -> float:
         """The seconds of sound that are waiting to be played."""
-        return self._playback.length / self.rate
+        with self._lock:
+            return self._playback.seconds
 
     def play(self, pcm: Any, rate: int | None = None, *, interruptible: bool = True) -> None:
         """Queue sound as it is sent to the loudspeaker: 16-bit bytes, or an array of int16 or of floats.
@@ -76,12 +77,12 @@ class Duplex:
         samples = codec.decode("the sound to play", pcm)
         rate = self.play_rate if rate is None else _rate("rate", rate)
         with self._lock:
-            if (total := self.queued + len(samples) / rate) > self._max_queued:
+            if (total := self._playback.seconds + len(samples) / rate) > self._max_queued:
                 raise InputError(
                     f"this would fill the queue with {total:g} s of sound, and max_queued is {self._max_queued:g}: "
                     "keep calling capture, which empties it, or raise max_queued"
                 )
-            self._playback.put(samples, rate, interruptible)
+            self._playback.put(Burst(samples, rate, interruptible))
 
     def capture(self, pcm: Any) -> Any:
         """The microphone's next samples without the echo, in the same form and length, `filter.latency` late."""
@@ -107,7 +108,7 @@ class Duplex:
     def drop(self, seconds: float) -> None:
         """The loudspeaker threw away this much from the front of the queue, and will play the rest."""
         with self._lock:
-            self._playback.pop(round(_seconds("seconds", seconds) * self.rate))
+            self._playback.drop(_seconds("seconds", seconds))
 
     def pause(self) -> None:
         """The loudspeaker is silent until `resume`, and keeps what is queued."""
@@ -123,7 +124,7 @@ class Duplex:
         count, kept = round(_seconds("seconds", seconds) * self.rate), round(LONGEST_ECHO * self.rate)
         with self._lock:
             if not self._playback.paused:
-                self._playback.pop(count - kept)
+                self._playback.drop((count - kept) / self.rate)
             self._unheard = np.concatenate([self._unheard, self._playback.take(min(count, kept))])[-kept:]
 
     def _pair(self, pcm: Any) -> list[tuple[np.ndarray, np.ndarray, bool]]:

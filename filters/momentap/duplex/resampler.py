@@ -44,7 +44,7 @@ class Resampler:
             windows = np.ndarray((len(samples), self._phases.shape[1]), np.float32, joined, strides=joined.strides * 2)
             for start in range(0, len(times), BLOCK):
                 whole, phase = np.divmod(times[start : start + BLOCK], self._up)
-                np.einsum("ij,ij->i", windows[whole], self._phases[phase], out=out[start : start + BLOCK])
+                np.vecdot(windows[whole], self._phases[phase], out=out[start : start + BLOCK])
         return out
 
 

@@ -101,9 +101,13 @@ def test_the_end_of_a_turn_is_not_kept_for_the_next():
 
 def test_a_burst_may_have_its_own_rate():
     call = mt.Duplex(Wire(), play_rate=24_000)
-    call.play(np.zeros(12_000))
-    call.play(np.zeros(12_000), 48_000)
-    assert call.queued == 0.75
+    call.play(np.full(12_000, 0.5))
+    call.play(np.full(2000, -0.5), 8000)
+    call.drop(0.25)
+    assert call.queued == 0.5
+    played = np.concatenate([call.capture(np.zeros(333)) for _ in range(30)])
+    assert played[[100, 3990, 4100, 7990, 8200]] == pytest.approx([0.5, 0.5, -0.5, -0.5, 0], abs=1e-3)
+    assert call.queued == 0
 
 
 def test_after_a_gap_in_the_capture_the_echo_of_what_was_skipped_is_removed():

@@ -9,7 +9,7 @@ from tests.filters.signals import response
 from tests.support import needs_data
 
 FRAME = RATE // 50
-PRESETS = pytest.mark.parametrize("preset", ["echo"])
+PRESETS = pytest.mark.parametrize("preset", ["echo", "voice"])
 
 
 def flags(preset, x, d):
