@@ -1,17 +1,21 @@
 """The adaptive filter."""
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from momentap import snapshot
 from momentap.config import Config
-from momentap.errors import InputError
-from momentap.monitor import Details, Report
+from momentap.errors import DivergenceError, InputError
+from momentap.monitor import Details, Report, Response
 from momentap.pipeline import validation
 from momentap.pipeline.channel import Channel
 from momentap.pipeline.pipeline import Pipeline
+from momentap.plots.monitor import draw_filter
 from momentap.rules.base import Rule
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Filter:
@@ -27,6 +31,9 @@ class Filter:
     >>> f.weights.round(6)
     array([ 0.5, -0.2,  0.1])
     """
+
+    #: What the last DivergenceError offered.
+    _stable_step: float | None = None
 
     def __init__(
         self,
@@ -98,10 +105,7 @@ class Filter:
     def true_weights(self, weights: Any) -> None:
         each = [None] * len(self._pipeline.channels) if weights is None else self._split("true_weights", weights)
         for channel, own in zip(self._pipeline.changing(), each, strict=True):
-            if channel.monitor is None:
-                raise InputError("true_weights are for the monitor, which is off")
-            channel.observe()
-            channel.monitor.true_weights = own
+            channel.current_monitor("true_weights are for").true_weights = own
 
     def process(self, x: Any, d: Any = None, *, adapt: bool = True) -> tuple[Any, Any]:
         """Filter samples, and return y and e = d - y, each taken before its sample's update and shaped like d.
@@ -109,24 +113,36 @@ class Filter:
         x is (n,), or (n, inputs); d is (n,), or (n, outputs). Lists and single samples do too. A filter that makes
         its own reference takes d alone. `adapt=False` holds the weights while the delay line moves on.
         """
-        return self._pipeline.process(x, d, adapt)
+        try:
+            return self._pipeline.process(x, d, adapt)
+        except DivergenceError as error:
+            self._stable_step = error.stable_step
+            raise
 
     def report(self, output: int = 0) -> Report:
         """Whether the filter is working: measured and predicted misadjustment, a verdict and advice."""
         figures = {name: value for stage in self._pipeline.stages.values() for name, value in stage.figures().items()}
-        report = self._channel(output).report()
+        failure = DivergenceError("", self.position, self._stable_step) if self._pipeline.diverged else None
+        report = self._channel(output).report(failure, figures.get("delay", 0))
         return report.model_copy(update=figures) if figures else report
 
     def details(self, output: int = 0, matrices: bool = False) -> Details:
         """The monitor's history and per-tap variances, and on request the covariance matrices of a small filter."""
-        channel = self._channel(output)
-        if channel.monitor is None:
-            raise InputError("details come from the monitor, which is off")
-        channel.observe()
-        buffer = channel.buffer
-        return channel.monitor.details(
-            buffer.position, channel.engine.weights(), buffer.stride_start, buffer.cursor, matrices
-        )
+        return self._channel(output).current_monitor("details come from").details(matrices)
+
+    def response(self, output: int = 0) -> Response:
+        """The frequency response, with its error bars, its coherence, and the bands that x has not excited."""
+        return self._channel(output).current_monitor("error bars come from").response()
+
+    def plot(self, output: int = 0) -> "Figure":
+        """Draw the learning curve, the misadjustment, and the response in time and in frequency."""
+        weights = self._channel(output).weights().T
+        return draw_filter(self.report(output), self.details(output), weights, self.response(output), self.config.rate)
+
+    def warm_up(self) -> None:
+        """Compile the monitor now. Otherwise that happens once a report or a long stream first needs it."""
+        if (monitor := self._channel(0).monitor) is not None:
+            monitor.warm_up()
 
     def retune(self, **changes: Any) -> None:
         """Change parameters of the rule, keeping what was learnt. `step=None` hands the step back to the filter."""
@@ -147,6 +163,7 @@ class Filter:
         """An independent filter in the same state."""
         made = self.from_config(self.config)
         made._pipeline.copy_from(self._pipeline)
+        made._stable_step = self._stable_step
         return made
 
     def __reduce__(self) -> tuple[Any, tuple[bytes]]:

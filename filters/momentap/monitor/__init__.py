@@ -3,6 +3,7 @@
 Only the report's models are imported here, so that clients can read reports without loading a compiler.
 """
 
-from momentap.monitor.report import Details, Report
+from momentap.monitor.report import Details, Report, Suggestion
+from momentap.monitor.response import Response
 
-__all__ = ["Details", "Report"]
+__all__ = ["Details", "Report", "Response", "Suggestion"]

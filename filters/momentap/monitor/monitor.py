@@ -1,86 +1,92 @@
 """The monitor of one output: it reads the sample buffer in bulk, and makes reports on request."""
 
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from momentap.config import Config
-from momentap.engine.buffer import SampleBuffer
-from momentap.errors import InputError
+from momentap.engine.base import Engine
+from momentap.errors import DivergenceError, InputError
 from momentap.jit import fft
 from momentap.jit.vectors import aligned
-from momentap.monitor.collect import probe, spectra, statistics
+from momentap.monitor.collect import fit, probe, statistics, stored
 from momentap.monitor.collect.accumulate import CHANGE, SELECT, Scratch, accumulate
-from momentap.monitor.collect.statistics import BASELINE, EMPTY, FRAME, POINTS, Probe, Progress, Traits, tap_order
+from momentap.monitor.collect.shadow import take
+from momentap.monitor.collect.statistics import FRAME, POINTS, Probe, Progress, Traits, Window, read, tap_order
+from momentap.monitor.collect.trial import Trial
+from momentap.monitor.collect.twin import Twin
 from momentap.monitor.collect.windows import select_windows
-from momentap.monitor.estimate.estimates import Estimates, is_annealing
+from momentap.monitor.estimate.estimates import Collected, Estimates, is_annealing
+from momentap.monitor.estimate.experiments import advance_trial, advance_twin, is_affordable
+from momentap.monitor.estimate.frequency import response
 from momentap.monitor.estimate.steering import steered_step, step_for
 from momentap.monitor.explain.details import details
 from momentap.monitor.explain.summary import summary
-from momentap.monitor.explain.timing import TimingWatch
+from momentap.monitor.explain.timing import Timing, TimingWatch, may_be_mistimed
 from momentap.monitor.report import Details, Report
+from momentap.monitor.response import Response
 from momentap.state import State, Stateful, copy_into, require_finite
 
-_SPECTRA = ("spectra", "tail_phase")  # held in the FFT's order, and stored by rising frequency
+#: The lap at whose end a new filter's first experiment may begin. Short recordings are spared them.
+_FIRST_LAP = 2
 
 
 class Monitor(Stateful):
-    """Every decision is tied to a count of strides, so no result depends on when `observe` is called."""
+    """Every decision is tied to a count of strides, so no result depends on when `observe` is called.
 
-    def __init__(self, config: Config, buffer: SampleBuffer, latency: int) -> None:
-        self._buffer, self._latency, self._traits = buffer, latency, Traits.zeros()
-        self._stats = stats = statistics.new_statistics(config.size, config.inputs, buffer.dtype)
+    Nothing is compiled, and no working memory is made, until there is a stride to take in.
+    """
+
+    def __init__(self, config: Config, engine: Engine) -> None:
+        self._engine, self._buffer, self._traits = engine, engine.buffer, Traits.zeros()
+        self._stats = stats = statistics.new_statistics(config.size, config.inputs, engine.buffer.dtype)
         self._progress = Progress.view(stats.progress)
-        watched = config.taps > 1 and not config.align and config.reference is None
-        self._timing = TimingWatch(config) if watched else None
-        self.state = stats._asdict() | (self._timing.state if self._timing else {})
+        self._timing = TimingWatch(config) if config.taps > 1 and config.reference is None else None
+        self._twin, self._trial, self._affordable = Twin(engine), Trial(engine), is_affordable(config)
+        self._experiments = {"twin": self._twin, "trial": self._trial}
+        self._twin.schedule.due = self._trial.schedule.due = _FIRST_LAP
+        self._records = {name: experiment.record for name, experiment in self._experiments.items()}
+        # Shadows come and go, so in `state` they are one object: a copy of their arrays, which is never changed.
+        self._episodes = np.empty(1, object)
+        self._state = stats._asdict() | self._records | (self._timing.state if self._timing else {})
+        self._state["episodes"] = self._episodes
         self._configure(config)
 
-        rows = aligned((probe.ROWS, -(-config.size // probe.LANES) * probe.LANES), buffer.dtype)
-        rows[probe.ONES, -config.size :] = 1
-        frames = np.empty((buffer.capacity // max(FRAME, buffer.stride) + 1, 2, FRAME), np.complex128)
-        deviations, fft_rows = probe.Deviation.zeros(probe.TRUE + 1), aligned(FRAME * fft.ROW, np.float32)
-        self._scratch = Scratch(self._traits, rows, deviations, Probe.zeros(), frames, fft_rows)
-        x, snapshots = buffer.frames.ravel(), buffer.weight_snapshots
-        self._signals = probe.Signals(x, buffer.d, buffer.e, buffer.step, snapshots, buffer.stride, config.inputs)
-        # Compile now, so that the first stream does not have to wait.
-        accumulate(stats, self._signals, self._scratch, 0, 0, 0)
-        select_windows(stats, self._traits, buffer.stride, False)
-        stats.restart()
+    @property
+    def state(self) -> State:  # type: ignore[override]
+        self._episodes[0] = {name: array.copy() for name, array in self._stored_episodes().items()}
+        return self._state
 
     def loaded(self) -> None:
+        self._resume(dict(self._episodes[0]))
         if self._timing is not None:
             self._timing.loaded()
 
-    @cached_property
-    def _views(self) -> State:
-        """The statistics, with vectors as (inputs, taps). `restore` writes through these."""
-        stats, inputs = self._stats, self._config.inputs
-        views = stats._asdict() | {"windows": stats.windows[:BASELINE], "baseline": stats.windows[BASELINE:EMPTY]}
-        if stats.products.size:
-            rows = tap_order(stats.products.swapaxes(1, 2), inputs)
-            views["products"] = tap_order(np.moveaxis(rows, 1, -1), inputs)
-        return views | {name: tap_order(views[name], inputs) for name in ("means", "last", "truth", "variance")}
-
     def stored(self) -> State:
-        rising = {name: self.state[name].take(spectra.PLACES, axis=-1) for name in _SPECTRA}
-        return self._views | rising | (self._timing.stored() if self._timing else {})
+        timing = np.array(self._found_timing(), float)
+        return stored.logical(self._stats, self._config) | self._records | {"timing": timing} | self._stored_episodes()
 
-    def restore(self, stored: State) -> None:
-        require_finite(stored)
-        copy_into(self.stored(), stored)
-        for name in _SPECTRA:
-            self.state[name][..., spectra.PLACES] = stored[name]
-        if self._timing is not None:
-            self._timing.restore({name: stored[name] for name in self._timing.state})
-        progress = self._progress
-        if not (  # Compiled code indexes with these.
-            0 <= progress.now < progress.point_strides * POINTS < 2**62
-            and progress.now % 1 == progress.point_strides % 1 == 0
-            and min(progress.colour, progress.trim) > 0
-            and progress.frame_fill in range(0, FRAME, min(self._buffer.stride, FRAME))
-        ):
+    def restore(self, given: State) -> None:
+        given, timing = dict(given), np.zeros(len(Timing._fields))
+        own = self._records | {"timing": timing}
+        found = {name: given.pop(name) for name in own.keys() & given.keys()}
+        require_finite(found)
+        copy_into(own, found)
+        if min(self._trial.record.item()) < 0:
             raise InputError("the snapshot's monitor is inconsistent")
+        self._resume(given)
+        stored.restore(self._stats, self._config, given)
+        if self._timing is not None:
+            self._timing.restored[:] = timing
+
+    def warm_up(self) -> None:
+        """Compile what `observe` may need, and change nothing."""
+        stats, start = self._stats, self._buffer.history
+        accumulate(stats, self._signals, self._scratch, 0, 0, 0)
+        spare = statistics.new_statistics(self._config.size, self._config.inputs, self._buffer.dtype)
+        select_windows(spare, self._traits, self._buffer.stride, False)
+        self._twin.warm_up(self._signals, self._scratch.rows, start)
+        self._trial.warm_up(self._signals, start)
 
     @property
     def true_weights(self) -> np.ndarray | None:
@@ -93,9 +99,9 @@ class Monitor(Stateful):
         truth = np.zeros_like(stats.truth) if weights is None else statistics.regressor_order(weights)
         renewed = weights is not None and not (progress.known and np.array_equal(truth, stats.truth))
         moved = renewed and progress.known and progress.adapted
-        stats.truth[:], progress.known = truth, weights is not None
+        stats.truth[:], progress.known, progress.fitting = truth, weights is not None, 0
         if renewed:
-            stats.restart(changed=bool(moved))
+            self._restart(changed=bool(moved))
 
     def observe(self, start: int, stop: int) -> None:
         """Take in the whole strides between two indices of the buffer."""
@@ -105,15 +111,37 @@ class Monitor(Stateful):
         while start < stop:
             full = start + int(progress.point_strides * POINTS - progress.now) * buffer.stride
             row = buffer.snapshot_row(start)
+            first = start
             start, reason = accumulate(stats, self._signals, self._scratch, start, min(stop, full), row)
+            if self._twin.shadows or self._trial.schedule.length:
+                held = ~buffer.step[first:start].reshape(-1, buffer.stride).any(axis=1)
+                self._twin.run(self._signals, self._scratch.rows, first, start, held)
+                self._trial.run(self._signals, first, start, held)
             if start == full:
                 stats.halve_history()
             if reason == CHANGE:
-                stats.restart(changed=True)
+                self._restart(changed=True, wait=1)
             elif reason == SELECT:
                 annealed = self._rule.annealed and is_annealing(self._config, progress)
                 if select_windows(stats, self._traits, buffer.stride, annealed):
                     stats.clear_breakdown()
+
+    def is_due(self) -> bool:
+        """Whether `end_lap` has work at the end of this lap. If so, the monitor must first catch up."""
+        lap, twin, trial = self._buffer.position // self._buffer.capacity, self._twin.schedule, self._trial.schedule
+        return self._affordable and bool(twin.length or trial.length or lap >= min(twin.due, trial.due))
+
+    def end_lap(self) -> None:
+        """Begin or end the experiments, before the sample buffer rolls over."""
+        buffer, estimates = self._buffer, cache(self._estimates)
+        lap = buffer.position // buffer.capacity
+        age = (self._progress.now - self._progress.start) * buffer.stride / buffer.capacity
+        with np.errstate(all="ignore"):
+            advance_twin(self._twin, self._progress, lap, age, estimates)
+            advance_trial(self._trial, lap, age, estimates)
+        for experiment in self._experiments.values():
+            for shadow in experiment.shadows.values():
+                shadow.roll()
 
     @property
     def steers(self) -> bool:
@@ -130,22 +158,69 @@ class Monitor(Stateful):
     def retune(self, config: Config) -> None:
         if config != self._config:
             self._configure(config)
-            self._stats.restart()
+            self._restart()
 
     def restart(self) -> None:
         """The weights were replaced from outside."""
-        self._stats.restart()
+        self._progress.fitting = 0
+        self._restart()
 
-    def report(self, position: int, weights: np.ndarray, start: int, stop: int) -> Report:
-        """The present verdict and figures. `start:stop` is the unfinished stride."""
+    def report(self, failure: DivergenceError | None, delay: float) -> Report:
+        """`failure` is what the last call raised, and `delay` is that by which alignment delays x."""
         with np.errstate(all="ignore"):
-            found = Estimates(self._config, self._stats, self._buffer, weights, slice(start, stop))
-            return summary(found, position, self._latency, self._timing)
+            timing = self._found_timing()
+            return summary(self._estimates(), timing._replace(late=max(timing.late - delay, 0)), failure)
 
-    def details(self, position: int, weights: np.ndarray, start: int, stop: int, matrices: bool) -> Details:
+    def details(self, matrices: bool) -> Details:
         with np.errstate(all="ignore"):
-            found = Estimates(self._config, self._stats, self._buffer, weights, slice(start, stop))
-            return details(found, position, matrices)
+            return details(self._estimates(), matrices)
+
+    def response(self) -> Response:
+        with np.errstate(all="ignore"):
+            return response(self._estimates())
+
+    @cached_property
+    def _scratch(self) -> Scratch:
+        size, buffer = self._config.size, self._buffer
+        rows = aligned((probe.ROWS, -(-size // probe.LANES) * probe.LANES), buffer.dtype)
+        rows[probe.ONES, -size:] = 1
+        frames = np.empty((buffer.capacity // max(FRAME, buffer.stride) + 1, 2, FRAME), np.complex128)
+        deviations, fft_rows = probe.Deviation.zeros(probe.TRUE + 1), aligned(FRAME * fft.ROW, np.float32)
+        work = aligned(fit.scratch_size(size, buffer.inputs) if size <= fit.MOST_FITTED else 1, buffer.dtype)
+        return Scratch(self._traits, rows, deviations, Probe.zeros(), frames, fft_rows, work)
+
+    @cached_property
+    def _signals(self) -> probe.Signals:
+        b = self._buffer
+        arrays = b.frames.ravel(), b.d, b.y, b.e, b.step, b.weight_snapshots
+        return probe.Signals(*arrays, b.stride, b.inputs, self._engine.latency)
+
+    def _estimates(self) -> Estimates:
+        return Estimates(self._config, Collected(self._stats, self._twin.sums, self._trial.sums), self._engine)
+
+    def _found_timing(self) -> Timing:
+        with np.errstate(all="ignore"):
+            suspect = may_be_mistimed(self._config, self._progress, read(Window, self._stats.windows[0]))
+        return self._timing.timing() if self._timing and suspect else Timing()
+
+    def _restart(self, changed: bool = False, wait: int = 0) -> None:
+        """Start anew, with experiments from the end of this lap on, or `wait` laps later.
+
+        `observe` must wait one, since it may be reading a lap that has already ended.
+        """
+        self._stats.restart(changed)
+        lap = (self._progress.now - wait) * self._buffer.stride // self._buffer.capacity
+        for experiment in self._experiments.values():
+            experiment.restart(max(lap + 1 + wait, _FIRST_LAP))
+
+    def _stored_episodes(self) -> State:
+        running = (each for each in self._experiments.items() if each[1].schedule.length)
+        return {f"{name}.{key}": array for name, own in running for key, array in own.episode().items()}
+
+    def _resume(self, given: State) -> None:
+        """Take the episodes' arrays out of `given`."""
+        for name, experiment in self._experiments.items():
+            experiment.resume(take(given, name))
 
     def _configure(self, config: Config) -> None:
         """Tell compiled code how fast the rule forgets."""
@@ -156,6 +231,9 @@ class Monitor(Stateful):
         traits.momentum_gain, traits.fastest_rate = 1 / (1 - rule.momentum), (1 - rule.momentum) / 2
         traits.rounding = float(30 * np.finfo(self._buffer.d.real.dtype).eps) ** 2
         traits.notice = max(min(config.rate or 0, 1 << 16), 4096, 8 * config.sizes.stride)  # about a second
+        # RLS has no such bias, and a filter that makes its own x has no system to fit.
+        traits.may_fit = config.size <= fit.MOST_FITTED and rule.family != "rls" and config.reference is None
+        traits.is_real = not config.is_complex
         traits.frame_spacing = 2 if rule.goal else 8  # Steering needs a fresh colour.
         if rule.family == "adaptive_momentum" and rule.step:
             traits.rate_per_step = 1 / rule.step

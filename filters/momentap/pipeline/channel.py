@@ -7,6 +7,7 @@ import numpy as np
 from momentap.config import Config
 from momentap.engine.buffer import Cursor, SampleBuffer
 from momentap.engine.table import engine_for
+from momentap.errors import DivergenceError, InputError
 from momentap.monitor import Report
 from momentap.monitor.monitor import Monitor
 from momentap.rules.base import Rule
@@ -22,7 +23,7 @@ class Channel:
     def __init__(self, config: Config, cursor: Cursor) -> None:
         self.buffer = SampleBuffer(config.sizes, cursor)
         self.engine = engine_for(config.rule)(self.buffer, config.rule, config.sizes)
-        self.monitor = Monitor(config, self.buffer, self.engine.latency) if config.monitor else None
+        self.monitor = Monitor(config, self.engine) if config.monitor else None
         self.parts: dict[str, Stateful] = {"buffer": self.buffer, "engine": self.engine}
         if self.monitor is not None:
             self.parts["monitor"] = self.monitor
@@ -66,6 +67,9 @@ class Channel:
         if self.monitor is not None and self.monitor.steers:
             self.observe()
             self.engine.steer(self.monitor.steer())
+        if self.monitor is not None and self.monitor.is_due():
+            self.observe()
+            self.monitor.end_lap()
         elif self._observed < 2 * buffer.history + _LEAST_FREE * buffer.capacity:
             self.observe()
         buffer.roll()
@@ -93,13 +97,19 @@ class Channel:
         if self.monitor is not None:
             self.monitor.retune(config)
 
-    def report(self) -> Report:
+    def current_monitor(self, wanted: str) -> Monitor:
+        """The monitor, once it has caught up. `wanted` starts the sentence that says that it is off."""
+        if self.monitor is None:
+            raise InputError(f"{wanted} the monitor, which is off")
         self.observe()
-        buffer = self.buffer
+        return self.monitor
+
+    def report(self, failure: DivergenceError | None, delay: float) -> Report:
+        self.observe()
         if self.monitor is None:
             advice = ["The monitor is off, so nothing is measured. Make the filter with monitor=True."]
-            return Report(position=buffer.position, state="idle", advice=advice)
-        return self.monitor.report(buffer.position, self.engine.weights(), buffer.stride_start, buffer.cursor)
+            return Report(position=self.position, state="diverged" if failure else "idle", advice=advice)
+        return self.monitor.report(failure, delay)
 
     def _restart_monitor(self) -> None:
         self.observe()

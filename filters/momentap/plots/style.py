@@ -7,7 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, with grey in place of yellow.
@@ -51,3 +54,13 @@ def figure(*, rows: int = 1, columns: int = 1, size: tuple[float, float], title:
         if title:
             sheet.suptitle(title, fontweight="bold", parse_math=False)
         yield sheet
+
+
+def legend_above(axes: Axes) -> None:
+    """In the title's row, where it hides no data."""
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0, columnspacing=1, handlelength=1.4)
+
+
+def decibels(power: np.ndarray) -> np.ndarray:
+    """Exact silence leaves a gap in the line."""
+    return np.asarray(10 * np.log10(np.where(power > 0, power, np.nan)))

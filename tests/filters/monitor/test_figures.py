@@ -58,13 +58,12 @@ def test_other_rules_are_predicted(rule):
     assert (m.measured, m.predicted) == approx((misadjustment, misadjustment), rel=0.15)
 
 
-@pytest.mark.parametrize(("rule", "why"), [(mt.LMS(step=0.06), "too large"), (mt.SignError(step=2e-4), "No formula")])
-def test_no_prediction_is_shown_where_theory_fails(rule, why):
-    f, misadjustment, _ = Case(16).run(0, 100_000, rule)
-    report = f.report()
-    assert report.misadjustment.predicted is None
-    assert report.misadjustment.measured == approx(misadjustment, rel=0.3)
-    assert why in " ".join(report.advice)
+@pytest.mark.parametrize("rule", [mt.LMS(step=0.06), mt.SignError(step=2e-4), mt.PBFDAF(step=0.2)], ids=repr)
+def test_the_twin_predicts_where_no_formula_does(rule):
+    f, misadjustment, _ = Case(16).run(0, 200_000, rule)
+    m = f.report().misadjustment
+    assert (m.measured, m.predicted) == approx((misadjustment, misadjustment), rel=0.2)
+    assert m.small_step == (approx(0.06 * 16 / 2, rel=0.05) if rule.name == "lms" else None)
 
 
 def test_details_give_each_tap_and_the_matrices():
@@ -89,7 +88,8 @@ def test_memory_is_bounded_and_reports_change_nothing(settings, chunk):
             assert len(watched.details().history.position) <= 128
     unwatched.process(x, d)
     assert watched.snapshot() == unwatched.snapshot()
-    assert len(watched.snapshot()) < len(mt.Filter(100, **settings).snapshot()) + 16
+    # The history fills up, and a twin or a trial may be under way.
+    assert len(watched.snapshot()) < len(mt.Filter(100, **settings).snapshot()) + 16_000
 
 
 @pytest.mark.parametrize("rule", [mt.NLMS, mt.LMS, mt.Momentum])

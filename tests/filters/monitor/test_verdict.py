@@ -1,7 +1,5 @@
 """The state and the advice in situations whose right answer is known."""
 
-import re
-
 import numpy as np
 import pytest
 
@@ -45,8 +43,11 @@ def test_advice_names_the_fault(x, make_d, said):
     assert said in advice(x, make_d(x), rule=mt.LMS(step=1e-3))
 
 
-def test_the_advised_step_reaches_five_percent():
+def test_the_suggested_step_gains_what_it_says():
     case = Case(16)
-    sentence = " ".join(case.run(0, 50_000, mt.LMS(step=0.015))[0].report().advice)
-    step = float(re.search(r"the step, to ([\d.e-]+), to reach 5%", sentence)[1])
-    assert case.run(0, 100_000, mt.LMS(step=step))[1] == pytest.approx(0.05, rel=0.2)
+    f, before, _ = case.run(0, 100_000, mt.LMS(step=0.015))
+    suggestion = f.report().suggestion
+    after = case.run(0, 100_000, mt.LMS(**suggestion.changes))[1]
+    assert suggestion.gain_db == pytest.approx(10 * np.log10((1 + before) / (1 + after)), abs=0.1)
+    assert suggestion.gain_db > 0.3
+    assert f"step={suggestion.changes['step']}" in f.report().advice[0]

@@ -8,10 +8,32 @@ import numpy as np
 from momentap.jit.compile import kernel
 from momentap.jit.vectors import conjugate, fma, load, pointer, total
 from momentap.monitor.collect import statistics
-from momentap.monitor.collect.change import has_changed
-from momentap.monitor.collect.probe import TRUE, Signals, keep_weights, movement, subtract, try_regressors, unsigned
+from momentap.monitor.collect.change import has_changed, is_abrupt
+from momentap.monitor.collect.fit import FIT_GAP, update_fit
+from momentap.monitor.collect.probe import (
+    TRUE,
+    Signals,
+    fill_rows,
+    keep_weights,
+    lag_score,
+    move_offsets,
+    movement,
+    try_regressors,
+    unsigned,
+)
 from momentap.monitor.collect.spectra import add_frames, copy_frame, fill_frame
-from momentap.monitor.collect.statistics import FRAME, HUGE, WINDOWS, Point, Probe, Progress, Statistics, Traits
+from momentap.monitor.collect.statistics import (
+    FRAME,
+    HUGE,
+    RECENT,
+    STEADY,
+    WINDOWS,
+    Point,
+    Probe,
+    Progress,
+    Statistics,
+    Traits,
+)
 from momentap.scalars import squared
 
 #: Why `accumulate` returned: the strides are used up, a window selection is due, or the system changed.
@@ -19,6 +41,7 @@ DONE, SELECT, CHANGE = range(3)
 _FAST, _SLOW, _CONTRAST = 512, 16384, 32768  # memories in samples: below a syllable, a phrase, and several phrases
 _LONGEST_BUCKET = 4096  # samples, so that recent powers cover seconds at most
 _BREAKDOWN_GAP = 4  # probes, since only plots need it
+_RECENT_MEMORY = 0.25  # time constants: a longer mean blurs a system that turns, and a shorter one is noisy
 _PEAK_DECAY = 1 - 1 / 256  # a stride, so that d's peak outlasts a pause
 
 
@@ -29,9 +52,10 @@ class Scratch(NamedTuple):
     probe: np.ndarray
     frames: np.ndarray  # made in this call: (x, noise) pairs
     fft_rows: np.ndarray
+    fit: np.ndarray
 
 
-def _power(signal: np.ndarray, first: int, count: int) -> float:
+def power(signal: np.ndarray, first: int, count: int) -> float:
     """The mean square of a multiple of 32 samples."""
     data = pointer(signal.ctypes.data, signal.dtype)
     part = load(data, first, 32)
@@ -74,6 +98,10 @@ def _add_sums(progress: Progress, windows: np.ndarray, deviations: np.ndarray, p
         window.spread += welford * deviations[row].spread
         window.spread_squares += (welford * deviations[row].spread) ** 2
         window.distance += welford * deviations[row].distance
+        window.excess += welford * deviations[row].excess
+        window.excess_squares += (welford * deviations[row].excess) ** 2
+        window.true_excess += weight * deviations[TRUE].excess
+        window.live_error += weight * probe.live_error
         window.true_spread += weight * deviations[TRUE].spread
         window.true_distance += weight * deviations[TRUE].distance
         window.true_residual += weight * deviations[TRUE].residual
@@ -87,32 +115,53 @@ def _add_sums(progress: Progress, windows: np.ndarray, deviations: np.ndarray, p
         window.normalised_step += weight * probe.normalised_step
         window.gradient_noise += weight * probe.gradient_noise * error
         window.requested_step += weight * progress.requested_step
+    progress.span_excess += weight * deviations[0].excess
+    progress.span_residual += weight * deviations[0].residual
+    progress.span_true_excess += weight * deviations[TRUE].excess
+    progress.span_true_residual += weight * deviations[TRUE].residual
+
+
+def _is_fit_due(progress: Progress, traits: Traits, last: np.ndarray, fit: np.ndarray, stride: int) -> bool:
+    """The fit starts from the filter's weights when x turns out not to be steady, and ends when it is again."""
+    progress.next_fit = progress.now + max(FIT_GAP // stride, 1)
+    wanted = traits.may_fit > 0 and progress.known == 0 and progress.nonstationarity > STEADY / (1 + progress.fitting)
+    for j in range(len(last) if wanted and not progress.fitting else 0):
+        fit[j] = last[j] if squared(last[j]) < HUGE else 0
+    progress.fitting = 1.0 if wanted else 0.0
+    return wanted and (progress.now - progress.last_adapted) * stride <= FIT_GAP + 2 * stride
 
 
 def _add_to_history(progress: Progress, point: Point, deviations: np.ndarray, probe: Probe) -> None:
     if progress.known or progress.settled:
         row = TRUE if progress.known else 0
-        point.spread += probe.strides * deviations[row].spread
+        point.spread += probe.strides * deviations[row].excess
         point.residual += probe.strides * deviations[row].residual
     point.strides += probe.strides
     point.coloured_step += probe.strides * probe.normalised_step * progress.selected_colour
 
 
-def _move_means(windows: np.ndarray, means: np.ndarray, rows: np.ndarray, weight: float) -> None:
-    size, pad = means.shape[1], rows.shape[1] - means.shape[1]
+def _add_lag(windows: np.ndarray, deviations: np.ndarray, probe: Probe, length: float) -> float:
+    """Return the share by which the RECENT mean moves, for a probe that stands for `length` time constants."""
+    rate, decay = -math.expm1(-length / _RECENT_MEMORY), math.exp(-length)
+    shown = 2 * (1 - decay) / max(1 - (1 - rate) * decay, 1e-300)
+    score = probe.strides * lag_score(deviations[RECENT], probe, rate)
     for row in range(WINDOWS):
-        share = weight / windows[row].strides
-        for j in range(size):
-            means[row, j] += share * rows[row, unsigned(pad + j)]
+        windows[row].lag += score
+        windows[row].lag_squares += score * score
+        windows[row].lag_share += probe.strides * shown
+    return rate
 
 
-def _add_to_breakdown(progress: Progress, stats: Statistics, rows: np.ndarray, u: np.ndarray) -> None:
-    variance, powers, products = stats.variance, stats.powers, stats.products
+def _add_to_breakdown(progress: Progress, stats: Statistics, scratch: Scratch, u: np.ndarray) -> None:
+    variance, powers, products, rows = stats.variance, stats.powers, stats.products, scratch.rows
     size, pad = len(variance), rows.shape[1] - len(variance)
     progress.breakdown_probes += 1
     row = TRUE if progress.known else 0
+    progress.breakdown_distance += scratch.deviations[row].distance
+    scale = 1 / (progress.breakdown_distance + 1e-300)
+    keep = 1 - scratch.deviations[row].distance * scale
     for j in range(size):
-        variance[j] += squared(rows[row, unsigned(pad + j)])
+        variance[j] = keep * variance[j] + min(scale * squared(rows[row, unsigned(pad + j)]), 1.0)
     for channel in range(len(powers)):
         powers[channel] += squared(u[channel])
     for which in range(len(products)):
@@ -124,9 +173,9 @@ def _add_to_breakdown(progress: Progress, stats: Statistics, rows: np.ndarray, u
 
 def _is_usable(progress: Progress, probe: Probe, deviations: np.ndarray, step: float, moved: float) -> bool:
     """Whether the filter is adapting and not diverging, and w is from after the start."""
-    check = probe.error + probe.energy + moved
+    check = probe.error + probe.live_error + probe.energy + moved
     for row in range(TRUE + 1):
-        check += deviations[row].spread + deviations[row].distance * 1e-100
+        check += deviations[row].spread + deviations[row].excess + deviations[row].distance * 1e-100
     active = probe.energy > 0 and probe.desired + probe.error > 0 and (step > 0 or moved > 0)
     return active and check < HUGE and progress.last_probe > progress.start
 
@@ -143,6 +192,8 @@ def _advance(progress: Progress, traits: Traits, probe: Probe, moved: float, str
         rate = probe.normalised_step / size
     length = probe.strides * stride * min(rate, traits.fastest_rate)
     progress.time_constants += length
+    progress.exposure += length
+    progress.input_energy += probe.input * stride
     progress.adapted += probe.strides * stride
     return length
 
@@ -159,14 +210,16 @@ def accumulate(stats: Statistics, signals: Signals, scratch: Scratch, end: int, 
         first, end = end, end + stride
         progress.now += 1
         age, point = progress.now - progress.start, stats.history[int(progress.now - 1) // int(progress.point_strides)]
-        input_power = _power(signals.x, first * inputs, stride * inputs)
-        desired, error = _power(signals.d, first, stride), _power(signals.e, first, stride)
+        input_power = power(signals.x, first * inputs, stride * inputs)
+        desired, error = power(signals.d, first, stride), power(signals.e, first, stride)
         progress.last_error = error = error if error < HUGE else HUGE
         point.desired += desired
         point.error += error
         _add_powers(progress, stats.buckets, stride, input_power, desired)
         alarm = error > 4 * progress.mean_error or progress.direction_cusum > 0.5 or progress.gain_cusum > 2
         progress.mean_error += (error - progress.mean_error) / 8
+        if not alarm:
+            progress.usual_error += (error - progress.usual_error) * max(stride / _LONGEST_BUCKET, 4 / (age + 3))
 
         progress.pending_strides += 1
         progress.pending_input += input_power
@@ -174,28 +227,34 @@ def accumulate(stats: Statistics, signals: Signals, scratch: Scratch, end: int, 
             # An alarm's probe stands for its own stride alone, or loud strides would count for quiet ones.
             probe.strides = 1.0 if alarm else progress.pending_strides
             probe.input = input_power if alarm else max(progress.pending_input, 0.0)
-            subtract(last, stats.means, stats.truth, rows, deviations)
+            fill_rows(last, stats.offsets, stats.truth, rows, deviations, progress.known + progress.fitting > 0)
             step = try_regressors(signals, end, rows, deviations, probe)
             keep_weights(signals.snapshots, row + (first - start) // stride, last)
             moved = movement(signals, end, last, rows) if traits.rate_observed else 0.0
-            if _is_usable(progress, probe, deviations, step, moved):
+            usable, recent_share = _is_usable(progress, probe, deviations, step, moved), 1.0
+            if usable:
                 progress.last_adapted, progress.step = progress.now, step
                 length = _advance(progress, traits, probe, moved, stride, len(last))
                 _add_sums(progress, windows, deviations, probe, length)
                 _add_to_history(progress, point, deviations, probe)
-                _move_means(windows, stats.means, rows, probe.strides)
+                recent_share = _add_lag(windows, deviations, probe, length)
                 progress.probes += 1
                 if int(progress.probes) % _BREAKDOWN_GAP == 0:
-                    _add_to_breakdown(progress, stats, rows, signals.x[(end - taps) * inputs :])
+                    _add_to_breakdown(progress, stats, scratch, signals.x[(end - taps) * inputs :])
                 if has_changed(progress, baseline, deviations[0], probe, traits.rounding):
-                    reason = CHANGE
+                    reason = CHANGE if is_abrupt(progress) else DONE
                 elif progress.now >= progress.next_selection and progress.time_constants >= progress.selection_due:
                     reason = SELECT if progress.direction_cusum < 0.5 and progress.gain_cusum < 4 else DONE
+            for mean in range(RECENT + 1):
+                share = recent_share if mean == RECENT else probe.strides / windows[mean].strides if usable else 0.0
+                move_offsets(stats.offsets, mean, rows, last, share)
             progress.last_probe, progress.pending_strides = progress.now, progress.pending_strides - probe.strides
             progress.pending_input = progress.pending_input - probe.input if alarm else 0.0
             if not alarm:
                 progress.next_probe = progress.now + min(1 + age // 512, max(statistics.PROBE_GAP // stride, 2))
 
+        if progress.now >= progress.next_fit and _is_fit_due(progress, traits, last, stats.truth, stride):
+            update_fit(progress, stats, signals, end, rows, scratch.fit)
         due = progress.now >= progress.next_frame and progress.now * stride >= taps + FRAME and error < HUGE
         if due and fill_frame(progress, stats, signals, end, rows):
             origin = end - FRAME - taps - statistics.TAIL
@@ -204,5 +263,5 @@ def accumulate(stats: Statistics, signals: Signals, scratch: Scratch, end: int, 
             # The count at the last selection, since frames are added to the windows in batches.
             spacing = min(max(1 + baseline.frames // 32, 1 if age * stride < 16 * FRAME else 2), traits.frame_spacing)
             progress.next_frame = progress.now + 1 + (max(FRAME, 2 * len(last)) * spacing - FRAME) // stride
-    add_frames(stats, scratch.frames[:made], scratch.fft_rows)
+    add_frames(stats, scratch.frames[:made], scratch.fft_rows, traits.is_real != 0)
     return end, reason

@@ -10,6 +10,7 @@ from momentap.monitor.collect.statistics import Probe, Progress, Window, is_burs
 
 _DIRECTION_SLACK, _GAIN_SLACK = 0.5, 0.01  # taken off at each probe, so that the sums fall while nothing changes
 _DIRECTION_LIMIT, _GAIN_LIMIT = 3, 12  # a probe adds at most 0.5 and 2, so a change takes at least seven
+_JUMP = 2  # The error rises by more than this factor while an abrupt change is being detected.
 
 
 def has_changed(progress: Progress, baseline: Window, deviation: Deviation, probe: Probe, rounding: float) -> bool:
@@ -32,3 +33,12 @@ def has_changed(progress: Progress, baseline: Window, deviation: Deviation, prob
     else:
         progress.direction_cusum = progress.gain_cusum = 0.0
     return progress.direction_cusum > _DIRECTION_LIMIT or progress.gain_cusum > _GAIN_LIMIT
+
+
+def is_abrupt(progress: Progress) -> bool:
+    """Whether the change just found came at once. A gradual one is only noted, since the windows still hold."""
+    if progress.mean_error > _JUMP * progress.usual_error:
+        return True
+    progress.last_drift, progress.usual_error = progress.now, progress.mean_error
+    progress.direction_cusum = progress.gain_cusum = 0.0
+    return False

@@ -6,14 +6,15 @@ import numpy as np
 
 from momentap.jit import fft
 from momentap.jit.fft import LANES, ROW, forward
-from momentap.jit.vectors import fma, load, pointer, store
-from momentap.monitor.collect.probe import REFERENCE, Signals, reference_output, unsigned
+from momentap.jit.vectors import pointer
+from momentap.monitor.collect.probe import REFERENCE, Signals, convolve, unsigned
 from momentap.monitor.collect.statistics import FRAME, HUGE, TAIL, WINDOWS, Progress, Statistics
 from momentap.scalars import squared
 
 _TAPER = np.sin(np.pi * (np.arange(FRAME) + 0.5) / FRAME)
 _TWIDDLES = fft.twiddles(FRAME, np.float32)
 PLACES = fft.places(FRAME)
+_MIRRORED = PLACES[-np.arange(FRAME)]
 # What the taper leaves of a correlation at each lag.
 _OVERLAP = np.correlate(_TAPER, _TAPER, "full")[FRAME - 1 :] / (_TAPER @ _TAPER)
 _COLOUR_MEMORY, _TAIL_MEMORY = 24, 128  # frames: the colour must be fresh, and the phase needs many
@@ -24,23 +25,13 @@ def fill_frame(progress: Progress, stats: Statistics, signals: Signals, end: int
 
     e will not do: with coloured signals the weights track the noise, and so change its spectrum.
     """
-    means, residual, x, d, inputs = stats.means, stats.noise_frame, signals.x, signals.d, signals.inputs
-    size, width = means.shape[1], rows.shape[1]
+    last, offsets, residual, d = stats.last, stats.offsets, stats.noise_frame, signals.d
+    size, width = len(last), rows.shape[1]
     source = 0 if progress.settled else WINDOWS - 1
     for j in range(size):
-        rows[REFERENCE, unsigned(width - size + j)] = stats.truth[j] if progress.known else means[source, j]
-    samples, data = pointer(x.ctypes.data, x.dtype), pointer(rows.ctypes.data, rows.dtype)
+        rows[REFERENCE, unsigned(width - size + j)] = stats.truth[j] if progress.known else last[j] - offsets[source, j]
     count, filled = min(signals.stride, FRAME), int(progress.frame_fill)
-    for i in range(0, count, 32):
-        n = end - count + i
-        if inputs == 1:
-            y = load(samples, n, 32) * 0.0
-            for j in range(size):
-                y = fma(data[(REFERENCE + 1) * width - 1 - j], load(samples, n - j, 32), y)
-            store(pointer(residual.ctypes.data, residual.dtype), filled + i, y)
-        else:
-            for k in range(32):
-                residual[filled + i + k] = reference_output(samples, (n + k + 1) * inputs, data, width)
+    convolve(signals.x, signals.inputs, end - count, count, rows, size, residual[filled:])
     for i in range(count):
         left = d[unsigned(end - count + i)] - residual[unsigned(filled + i)]
         residual[unsigned(filled + i)] = left if squared(left) < HUGE else 0
@@ -60,10 +51,10 @@ def copy_frame(x: np.ndarray, first: int, inputs: int, seed: int, noise: np.ndar
             frame[0, i] += sign * x[unsigned((first + i) * inputs + channel)]
 
 
-def add_frames(stats: Statistics, frames: np.ndarray, rows: np.ndarray) -> None:
+def add_frames(stats: Statistics, frames: np.ndarray, rows: np.ndarray, is_real: bool) -> None:
     """Average (x, noise) frames into every window's spectra, and into their mean phase. `rows` is scratch."""
     progress, windows, spectra, tail_phase = stats.progress[0], stats.windows, stats.spectra, stats.tail_phase
-    count, powers, bins = len(frames), np.empty(LANES), np.empty((4, FRAME), np.float32)
+    count, powers, bins, excitation = len(frames), np.empty(LANES), np.empty((4, FRAME), np.float32), stats.excitation
     for first in range(0, count, LANES // 2):
         batch = min(count - first, LANES // 2)
         for lane in range(2 * batch):
@@ -77,13 +68,21 @@ def add_frames(stats: Statistics, frames: np.ndarray, rows: np.ndarray) -> None:
                 rows[i * ROW + LANES + lane] = frame[i].imag * _TAPER[i] * scale
         forward(pointer(rows.ctypes.data, rows.dtype), FRAME, pointer(_TWIDDLES.ctypes.data, _TWIDDLES.dtype))
         for lane in range(0, 2 * batch, 2):
-            if min(powers[lane], powers[lane + 1]) <= 1e-280:
+            if not (1e-280 < powers[lane] < FRAME * HUGE and 1e-280 < powers[lane + 1] < FRAME * HUGE):
                 continue
             for i in range(FRAME):
                 at = i * ROW + lane
                 a, b, c, d = rows[at], rows[at + LANES], rows[at + 1], rows[at + LANES + 1]
                 bins[0, i], bins[1, i] = a * a + b * b, c * c + d * d
                 bins[2, i], bins[3, i] = a * c + b * d, a * d - b * c
+            for i in range(1, FRAME // 2 if is_real else 0):  # Exact symmetry lets a snapshot hold half.
+                at, mirrored = PLACES[i], _MIRRORED[i]
+                bins[0, mirrored], bins[1, mirrored] = bins[0, at], bins[1, at]
+                bins[2, mirrored], bins[3, mirrored] = bins[2, at], -bins[3, at]
+            progress.excitation_weight += powers[lane]
+            share = np.float32(powers[lane] / progress.excitation_weight)
+            for i in range(FRAME):
+                excitation[i] += share * (bins[0, i] - excitation[i])
             for row in range(WINDOWS):
                 window = windows[row]
                 window.frames += 1
@@ -110,6 +109,20 @@ def add_frames(stats: Statistics, frames: np.ndarray, rows: np.ndarray) -> None:
 def by_frequency(spectra: np.ndarray) -> np.ndarray:
     """Spectra from the FFT's order to rising frequency, with a mean of 1."""
     return np.asarray(spectra[..., PLACES] * np.float64(FRAME))
+
+
+def packed(spectra: np.ndarray, is_real: bool) -> np.ndarray:
+    """Spectra as a snapshot holds them: by rising frequency, and for real signals up to half the rate."""
+    return spectra.take(PLACES[: FRAME // 2 + 1] if is_real else PLACES, axis=-1)
+
+
+def unpack(stored: np.ndarray, spectra: np.ndarray, odd: bool = False) -> None:
+    """Undo `packed`. The last row is `odd` if it holds imaginary parts."""
+    count = stored.shape[-1]
+    spectra[..., _MIRRORED[:count]] = stored
+    if odd:
+        spectra[-1] *= -1
+    spectra[..., PLACES[:count]] = stored
 
 
 def colour(spectra: np.ndarray) -> float:

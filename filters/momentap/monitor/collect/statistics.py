@@ -16,14 +16,19 @@ from momentap.state import Record
 WINDOWS = 4
 #: Rows of `Statistics.windows` after the open ones: the oldest as it was at the last selection, and an empty one.
 BASELINE, EMPTY = WINDOWS, WINDOWS + 1
+#: The row of `Statistics.offsets` after those of the windows: for a running mean over a share of a time constant.
+RECENT = WINDOWS
 REGRESSORS = 8  # in a probe
 PROBE_GAP = 256  # samples between probes in the long run, which bounds their cost
 FRAME = 256  # samples in a frame, and so bins in a spectrum
 TAIL = 32  # samples past the last tap at which a frame of x is taken, to show a response that is too long
+ORDER = 12  # of the predictor of x, enough for the formants of speech
 BUCKETS, POINTS = 8, 128  # stretches in the recent powers, and in the history
 SMALL = 32  # weights, up to which whole matrices are cheap enough to keep
 HUGE = 1e130  # A power above this is divergence, and is left out so that sums of its square stay finite.
+STEADY = 0.02  # the non-stationarity below which formulas hold; music has more
 _BURSTY = 0.12  # the non-stationarity that speech exceeds, and a steady signal only if its band is very narrow
+_FIRST_SELECTION = 8  # strides after a start, by when the first window has a few probes
 _Kind = TypeVar("_Kind", bound=Record)
 
 
@@ -45,10 +50,14 @@ class Progress(Record):
     settled: float
     changed: float  # `start`, if that was because the system moved; else 0
     last_change: float
+    last_drift: float  # when the system was last seen to have moved gradually
+    exposure: float  # time constants since the system last changed, and the sum of x's power over those samples
+    input_energy: float
     direction_cusum: float  # the two tests in `change`
     gain_cusum: float
     last_error: float  # power of e in the last stride, and its running mean
     mean_error: float
+    usual_error: float  # a slower mean, which stands still while a change is suspected
     peak_desired: float
     fast_input: float  # running means of x's power, and the mean square of their contrast: 0 to 1
     slow_input: float
@@ -64,9 +73,17 @@ class Progress(Record):
     selected_colour: float  # `colour` at the last selection: in between, it depends on how frames were batched
     requested_step: float  # the normalised step that steering asks for, and its correction to theory
     trim: float
+    fitting: float  # whether `truth` holds the fit, and when that next learns
+    next_fit: float
+    span_excess: float  # a window's `excess` and `residual`, for the oldest mean and for `truth`, over a twin's episode
+    span_residual: float
+    span_true_excess: float
+    span_true_residual: float
     known: float  # whether true weights were given
+    excitation_weight: float  # the total that `excitation` is normalised by
     probes: float
     breakdown_probes: float  # probes in `variance`, `powers` and `products`
+    breakdown_distance: float  # the total that `variance` is normalised by
 
 
 class Powers(Record):
@@ -81,6 +98,7 @@ class Powers(Record):
 class Probe(Powers):
     """Means over one probe's regressors. Its error is |d - u·w|², and its input is summed over all its strides."""
 
+    live_error: float  # |e|², of the weights that really met u
     energy: float  # ‖u‖²
     normalised_step: float
     gradient_noise: float  # μ_eff² ‖u‖², which a window multiplies by the error
@@ -95,8 +113,14 @@ class Window(Probe):
     spread: float  # |u·(w - w̄)|², in Welford's form, so that it is exact for the final w̄
     spread_squares: float
     distance: float  # ‖w - w̄‖², likewise
+    excess: float  # |y - u·w̄|², likewise: the spread of the weights that really met u
+    excess_squares: float
+    lag: float  # what `probe.lag_score` sums, and the share of the lag that this shows
+    lag_squares: float
+    lag_share: float
     residual: float  # |d - u·w̄|²
-    true_spread: float  # the same three about the true weights
+    true_spread: float  # the same four about the true weights
+    true_excess: float
     true_distance: float
     true_residual: float
     error_squares: float
@@ -128,6 +152,8 @@ class Traits(Record):
     fastest_rate: float
     rounding: float  # below this share of d's power, the error is rounding
     notice: float  # samples for which a change is reported, however fast the filter recovers
+    is_real: float
+    may_fit: float
     frame_spacing: float  # in the long run, one possible frame in this many is taken
 
 
@@ -138,33 +164,42 @@ class Statistics(NamedTuple):
     windows: np.ndarray  # the oldest first
     buckets: np.ndarray  # recent `Powers`, the newest first
     history: np.ndarray
-    means: np.ndarray  # each window's w̄
     last: np.ndarray  # w
-    truth: np.ndarray
-    variance: np.ndarray  # the breakdown: sums that share the oldest window's totals among weights, and among inputs
+    offsets: np.ndarray  # w - w̄ for each window, and for RECENT; being differences, they need only single precision
+    truth: np.ndarray  # the true weights if they were given, and else the fit
+    input_correlation: np.ndarray  # the first lags of that of x, for the fit
+    variance: np.ndarray  # the breakdown: shares of the oldest window's totals for each weight, and for each input
     powers: np.ndarray
     products: np.ndarray  # of a small filter: outer products of w - w̄ and, with several inputs, of u
     spectra: np.ndarray  # each window's spectra of x and of the noise, summing to 1, in the FFT's order
+    excitation: np.ndarray  # the spectrum of x since the system last changed, likewise
     tail_phase: np.ndarray  # mean phase between the noise and x from past the last tap: real and imaginary parts
     noise_frame: np.ndarray
+
+    def mean(self, window: int) -> np.ndarray:
+        """A window's w̄."""
+        return np.asarray(self.last - self.offsets[window])
 
     def restart(self, changed: bool = False) -> None:
         """Start all windows anew, because what they hold is no longer true of the filter."""
         progress = Progress.view(self.progress)
         progress.start = progress.next_bucket = progress.next_probe = now = progress.now
-        progress.next_frame, progress.next_selection = min(progress.next_frame, now), now + 8
+        progress.next_frame, progress.next_selection = min(progress.next_frame, now), now + _FIRST_SELECTION
         progress.time_constants = progress.selection_due = progress.settled = progress.changed = 0
-        progress.direction_cusum = progress.gain_cusum = progress.tail_frames = 0
+        progress.direction_cusum = progress.gain_cusum = progress.tail_frames = progress.last_drift = 0
         progress.pending_strides = progress.pending_input = 0
         if changed:
             progress.changed = progress.last_change = now
             progress.adapted_at_change = progress.adapted
-        self.windows.view(np.float64)[:] = self.spectra[:] = 0
-        self.windows["start"][:EMPTY], self.means[:] = now, self.last
+            progress.fitting = progress.exposure = progress.input_energy = progress.excitation_weight = 0
+        self.windows.view(np.float64)[:] = self.spectra[:] = self.offsets[:] = 0
+        self.windows["start"][:EMPTY] = now
         self.clear_breakdown()
 
     def clear_breakdown(self) -> None:
-        self.progress["breakdown_probes"] = self.variance[:] = self.powers[:] = self.products[:] = 0
+        progress = Progress.view(self.progress)
+        progress.breakdown_probes = progress.breakdown_distance = 0
+        self.variance[:] = self.powers[:] = self.products[:] = 0
 
     def halve_history(self) -> None:
         """Make room by joining the points in pairs."""
@@ -175,19 +210,23 @@ class Statistics(NamedTuple):
 
 def new_statistics(size: int, inputs: int, dtype: np.dtype) -> Statistics:
     progress, side = Progress.zeros(), size if size <= SMALL else 0
-    progress[["point_strides", "colour", "selected_colour", "trim"]] = 1
+    fields = Progress.view(progress)
+    fields.point_strides = fields.colour = fields.selected_colour = fields.trim = 1
+    fields.next_selection = _FIRST_SELECTION
     return Statistics(
         progress=progress,
         windows=Window.zeros(EMPTY + 1),
         buckets=Powers.zeros(BUCKETS),
         history=Point.zeros(POINTS),
-        means=np.zeros((WINDOWS, size), np.promote_types(dtype, np.float64)),
         last=np.zeros(size, dtype),
+        offsets=np.zeros((RECENT + 1, size), np.complex64 if dtype.kind == "c" else np.float32),
         truth=np.zeros(size, dtype),
-        variance=np.zeros(size),
+        input_correlation=np.zeros(ORDER + 1, np.promote_types(dtype, np.float64)),
+        variance=np.zeros(size, np.float32),
         powers=np.zeros(inputs),
         products=np.zeros((1 + (inputs > 1), side, side)),
         spectra=np.zeros((WINDOWS, 2, FRAME), np.float32),
+        excitation=np.zeros(FRAME, np.float32),
         tail_phase=np.zeros((2, FRAME), np.float32),
         noise_frame=np.zeros(FRAME, dtype),
     )
@@ -229,6 +268,11 @@ def visible_share(window: Window) -> float:
 def tracking_score(window: Window) -> float:
     """By how many standard errors w has less error than w̄. In a steady state it has more."""
     return (window.residual - window.error) / math.sqrt(window.gain_squares + 1e-300)
+
+
+def lag_score(window: Window) -> float:
+    """By how many standard errors the weights are seen to be on their way somewhere."""
+    return window.lag / math.sqrt(window.lag_squares + 1e-300)
 
 
 def decay_rate(window: Window, stride: int) -> float:

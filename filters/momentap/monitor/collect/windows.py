@@ -18,7 +18,7 @@ _SHORTEST_GAP, _LONGEST_GAP = 256, 32768  # samples between selections: cheap, y
 YOUNGEST = WINDOWS - 1
 
 
-def _make_room(progress: Progress, windows: np.ndarray, means: np.ndarray, spectra: np.ndarray, first: int) -> None:
+def _make_room(progress: Progress, windows: np.ndarray, offsets: np.ndarray, spectra: np.ndarray, first: int) -> None:
     """Free the last row: drop the windows before `first`, or else the one whose neighbours start closest."""
     spare, least = first - 1, math.inf
     for index in range(1, WINDOWS if first == 0 else 0):
@@ -31,8 +31,8 @@ def _make_room(progress: Progress, windows: np.ndarray, means: np.ndarray, spect
         source = max(target + (target >= spare or first > 0), first)
         if source != target:
             windows[target] = windows[source]
-            for j in range(means.shape[1]):
-                means[target, j] = means[source, j]
+            for j in range(offsets.shape[1]):
+                offsets[target, j] = offsets[source, j]
             for j in range(FRAME):
                 spectra[target, 0, j], spectra[target, 1, j] = spectra[source, 0, j], spectra[source, 1, j]
 
@@ -108,7 +108,7 @@ def select_windows(stats: Statistics, trait_array: np.ndarray, stride: int, anne
         progress.settled = exact or _has_settled(progress, windows, falling, annealed)
     renewed = windows[first].strides < windows[0].strides < 8 * (windows[0].strides - windows[first].strides)
 
-    _make_room(progress, windows, stats.means.view(np.float64), spectra, first)
+    _make_room(progress, windows, stats.offsets, spectra, first)
     windows[statistics.BASELINE] = windows[0]
     windows[YOUNGEST] = windows[statistics.EMPTY]
     windows[YOUNGEST].start = progress.now

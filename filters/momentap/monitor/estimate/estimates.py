@@ -2,45 +2,110 @@
 
 import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from momentap.config import Config
+from momentap.engine.base import Engine
 from momentap.engine.buffer import SampleBuffer
 from momentap.monitor.collect import spectra, statistics
 from momentap.monitor.collect.statistics import WINDOWS, Powers, Progress, Statistics, Window, read
-from momentap.monitor.estimate.measurement import Measurement, measure, noise_power, widened
+from momentap.monitor.collect.trial import TrialRecord
+from momentap.monitor.collect.twin import TwinRecord
+from momentap.monitor.estimate.measurement import Measurement, lag_power, measure, noise_power, widened, with_lag
 from momentap.monitor.estimate.modes import Modes
 from momentap.monitor.estimate.prediction import Prediction, predict
 
 _SHORTEST = 0.9  # time constants; in a shorter window, the mean absorbs most of the jitter
+_MOST_LOG = 700  # whose exponential is finite
+_BIASED = 2  # The weights are still biased while the fit shows this many times the excess that their mean does.
+#: A gradual move counts as going on for this many time constants, and at least this many samples.
+_DRIFT_MEMORY, _LEAST_DRIFT_MEMORY = 8, 65536
+_LAGGING = 0.25  # The system counts as moving when the lag is this share of the jitter.
+_BURST_MARGIN = 8  # on an unnormalised step, for speech, whose loudest sounds are that far above its mean
+
+
+class Collected(NamedTuple):
+    """All that the monitor has gathered."""
+
+    stats: Statistics
+    twin: TwinRecord
+    trial: TrialRecord
 
 
 class Estimates:
     """Reads the statistics and the unfinished stride, and changes neither."""
 
-    def __init__(
-        self, config: Config, stats: Statistics, buffer: SampleBuffer, weights: np.ndarray, unfinished: slice
-    ) -> None:
-        self.config, self.stats, self.rule = config, stats, config.rule.dynamics()
+    def __init__(self, config: Config, collected: Collected, engine: Engine) -> None:
+        self.stats, self.twin, self.trial = stats, _, _ = collected
+        self.config, self.rule, self._engine, buffer = config, config.rule.dynamics(), engine, engine.buffer
         self.progress = progress = read(Progress, stats.progress)
-        self.position = buffer.position
-        self.weights = statistics.regressor_order(weights).astype(stats.means.dtype)
+        self.position, self.stride = buffer.position, buffer.stride
         self.known, self.annealed = bool(progress.known), self.rule.annealed and is_annealing(config, progress)
-        self.bursty = bool(statistics.is_bursty(progress))
-        self._read_powers(buffer, unfinished)
+        self.bursty, self.steady = (
+            bool(statistics.is_bursty(progress)),
+            bool(progress.nonstationarity < statistics.STEADY),
+        )
+        self._read_powers(buffer, slice(buffer.stride_start, buffer.cursor))
 
         windows = [read(Window, row) for row in stats.windows[:WINDOWS]]
         # While the error falls, the newest window that is long enough says most about the present.
         long_enough = [i for i, window in enumerate(windows) if window.time_constants >= _SHORTEST]
         self.index = long_enough[-1] if long_enough and not (progress.settled or self.annealed) else 0
         self.windows, self.oldest, self.window = windows, windows[0], windows[self.index]
+        #: Whether the fit explains d better than both the weights and their mean do.
+        self.is_fitted = bool(
+            progress.fitting and self.window.true_residual < min(self.window.residual, self.window.error)
+        )
+        self.predicted: float | None = None
         self.modes: Modes | None = None
         self.model: Prediction | None = None
         self.measured: Measurement | None = None
         self.normalised_step = self.trace = self.decay_rate = self.noise_power = 0.0
         if min(self.window.error, self.window.residual, self.window.spread + self.window.normalised_step) > 0:
             self._estimate(buffer)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """In regressor order and double precision."""
+        weights = statistics.regressor_order(self._engine.weights())
+        return weights.astype(np.promote_types(weights.dtype, np.float64))
+
+    @property
+    def newest_input(self) -> np.ndarray:
+        """The last two rows of x."""
+        buffer = self._engine.buffer
+        return buffer.frames[buffer.cursor - 2 : buffer.cursor]
+
+    @property
+    def is_adapting(self) -> bool:
+        progress = self.progress
+        timeout: float = max(512, 3 * self.stride, 3 * self._engine.latency)
+        # A filter that chooses its own step rests whenever x is faint or someone else is talking.
+        if self.config.rule.automatic and self.stats.buckets[0]["input"] > 0 and progress.last_adapted:
+            timeout = max(timeout, min(progress.last_adapted * self.stride / 8, 16384))
+        return bool((progress.now - progress.last_adapted) * self.stride < timeout)
+
+    @property
+    def is_biased(self) -> bool:
+        """Whether most of the excess is in bands that the weights have yet to learn."""
+        return self.is_fitted and bool(self.window.true_excess > _BIASED * self.window.excess)
+
+    @property
+    def is_tracking(self) -> bool:
+        """Whether the system keeps moving: it was lately seen to, or settled weights do better than their mean."""
+        progress, window, measured = self.progress, self.oldest, self.measured
+        if self.is_fitted:  # Weights that hardly move explain d better still.
+            return False
+        memory = max(_DRIFT_MEMORY / (self.decay_rate or math.inf), _LEAST_DRIFT_MEMORY)
+        if progress.last_drift and (progress.now - progress.last_drift) * self.stride < memory:
+            return True
+        if not progress.settled or self.is_exact:
+            return False
+        lagging = measured is not None and measured.lag > _LAGGING * (measured.misadjustment - measured.lag)
+        beaten = window.residual > (1.05 if statistics.tracking_score(window) > 3 else 1.5) * window.error
+        return bool(beaten or (lagging and not self.known))
 
     @property
     def is_exact(self) -> bool:
@@ -55,23 +120,43 @@ class Estimates:
         return spectra.tail_share(self.stats.tail_phase, self.progress.tail_frames) > 0.05
 
     @property
-    def caveat(self) -> str | None:
-        """Why there is no prediction."""
-        if self.modes is None or self.model is None:
-            return None
-        # Bursts average out only under a constant step whose time constant spans many of them.
-        fast = self.annealed or self.normalised_step > 0.02 or self.decay_rate > 1e-4
-        if self.bursty and self.rule.family and fast:
-            return "x comes in bursts, as speech does, and theory needs it steady. So there is no prediction."
-        return self.model.caveat
+    def needs_twin(self) -> bool:
+        """Whether no formula holds. A twin cannot speak for a falling step, which remembers the whole stream."""
+        return self.model is not None and not (self.annealed or self.is_exact or (self.model.holds and self.steady))
 
-    @cached_property
-    def predicted(self) -> tuple[float, float] | None:
-        """The misadjustment and the trace of the covariance, where theory holds."""
-        if self.modes is None or self.model is None or self.caveat or not self.window.frames:
+    @property
+    def system(self) -> np.ndarray:
+        """The best estimate of the true weights."""
+        return self.stats.truth if self.known or self.is_fitted else self.stats.mean(self.index)
+
+    @property
+    def expected_covariance(self) -> float | None:
+        """The trace of the covariance, by the rule's formula."""
+        if self.modes is None or self.model is None or not (self.rule.family and self.window.frames):
             return None
-        variances = self.model.variances
-        return self.modes.total(self.modes.eigenvalues * variances), self.modes.total(variances) * self.noise_power
+        return self.modes.total(self.model.variances) * self.noise_power
+
+    @property
+    def small_step(self) -> float | None:
+        """μ_eff tr S/(2σ²), which is tr(R (1-γ) c P0)/σ²."""
+        if self.modes is None or self.rule.family not in ("lms", "nlms"):
+            return None
+        return self.present_step * self.modes.colour / 2
+
+    @property
+    def stable_step(self) -> float | None:
+        """A step that is stable for the recent x."""
+        trace = self.input * self.config.size
+        if not 0 < trace < math.inf:
+            return None
+        largest = self.modes.largest * trace / self.trace if self.modes else trace
+        return self.config.rule.stable_step(float(trace), float(largest), self.config.size)
+
+    @property
+    def fastest_step(self) -> float:
+        """The largest step to try. A normalised rule's stable step is half of its fastest, and suits any level."""
+        stable = self.stable_step or self.rule.step or 0.0
+        return 2 * stable if hasattr(self.config.rule, "eps") else stable / (1 if self.steady else _BURST_MARGIN)
 
     @property
     def present_step(self) -> float:
@@ -119,19 +204,33 @@ class Estimates:
             window.energy *= scale
         self.normalised_step, self.trace = window.normalised_step / window.strides, window.energy / window.strides
         self.decay_rate = statistics.decay_rate(window, buffer.stride)
-        self.noise_power = noise_power(window, self.known)
+        self.noise_power = noise_power(window, self.known or self.is_fitted)
         if not (self.noise_power > 0 and self.decay_rate > 0 and (progress.step > 0 or not self.rule.annealed)):
             return
         self.modes = Modes.of(self.stats, self.index, config.taps, self.trace)
         self.model = predict(config, self.modes, window, progress, self.annealed)
         if not 0 < self.modes.total(self.model.variances * self.modes.eigenvalues) < 1e100:
             self.model = None
-        elif self.known and (self.annealed or not progress.settled):
+            return
+        self.predicted = self.modes.total(self.modes.eigenvalues * self.model.variances)
+        twinned = self.needs_twin and self.twin.episodes > 0
+        if twinned:
+            self.predicted = self.twin.misadjustment
+        if self.known and (self.annealed or not progress.settled):
             self.measured = self._present_error(buffer)
-        elif not self.annealed and (self.known or window.time_constants >= _SHORTEST) and window.spread > 0:
-            self.measured = measure(window, self.modes, self.model, self.rule.momentum, buffer.stride, self.known)
-            if not progress.settled:
-                self.measured = widened(self.measured, self.oldest)
+        elif (self.known or self.annealed or window.time_constants >= _SHORTEST) and window.excess > 0:
+            exact = self.known or self.is_fitted
+            measured = measure(
+                window, self.modes, self.model, self.rule.momentum, buffer.stride, exact, self.steady or self.known
+            )
+            if not exact and window.residual > window.error and lag_power(window):
+                measured, self.noise_power = with_lag(measured, window, min(self.predicted, measured.misadjustment))
+            elif twinned and not self.steady:
+                # The twin ran part of the time, and other sounds came in between. Those scale both figures alike.
+                self.predicted = measured.misadjustment * math.exp(min(self.twin.share, _MOST_LOG))
+            self.measured = measured if progress.settled else widened(measured, self.oldest)
+        if self.known and self.measured and self.measured.low > self.predicted:
+            self.measured = self.measured._replace(lag=self.measured.misadjustment - self.predicted)
 
     def _present_error(self, buffer: SampleBuffer) -> Measurement:
         """The point that the exact learning curve has reached."""

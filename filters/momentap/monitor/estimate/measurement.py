@@ -5,12 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from momentap.monitor.collect.statistics import Window, probe_count
+from momentap.monitor.collect.statistics import Window, lag_score, probe_count
 from momentap.monitor.estimate.modes import Modes
 from momentap.monitor.estimate.prediction import Prediction
 
 _MODEL_ERROR = 0.25  # what the model of the modes may get wrong, as a share of the correction that it makes
 _LEFTOVER = 0.015  # the share of the figure that may be a transient which window selection missed
+#: Where x is not steady, the window's mean weights are themselves off, by up to this share of the figure at 95%.
+_UNSTEADY_MEAN = 0.25
+_EVIDENT = 3.5  # standard errors at which a lag counts
+_LAG_MARGIN = 1.6  # the factor by which the lag may be off, since it depends on how the system moves
+_MOST_EXCESS = 0.97  # of the error, since a noise far below the lag cannot be told from none
 
 
 class Measurement(NamedTuple):
@@ -18,39 +23,60 @@ class Measurement(NamedTuple):
     low: float
     high: float
     covariance: float | None
+    lag: float = 0.0
 
 
 def noise_power(window: Window, known: bool) -> float:
-    """σ². The error of w exceeds it by the spread, and the residual of w̄ by less."""
+    """σ² of a system that stands still. The error of w exceeds it by the spread, and the residual of w̄ by less."""
     if known:
         return np.float64(window.true_residual / window.strides)
     least = min(window.residual, max(window.error - window.spread, window.error / 2))
     return np.float64(least / window.strides)
 
 
-def measure(window: Window, modes: Modes, model: Prediction, momentum: float, stride: int, known: bool) -> Measurement:
-    """Take the spread about the window's mean, or about the true weights, as the steady state's."""
+def measure(
+    window: Window, modes: Modes, model: Prediction, momentum: float, stride: int, known: bool, steady: bool
+) -> Measurement:
+    """Take the excess about the window's mean, or about the true weights, as the steady state's."""
     strides, noise = window.strides, noise_power(window, known)
     lengths = np.maximum(model.rates * (strides * stride), 1e-4)
     probes = probe_count(window)
     # The mean of a stretch of a mode's random walk has this share of the mode's variance, and hides as much.
     hidden = np.maximum(2 * (lengths + np.expm1(-lengths)) / lengths**2, 1 / probes)
-    shown = np.ones_like(hidden) if known else np.maximum(1 - hidden, 1e-4)
+    shown = np.ones_like(hidden) if known else np.maximum(1 - hidden, 1e-4) / model.memory
     excess = modes.eigenvalues * model.variances
     seen = modes.total(excess * shown) / modes.total(excess)
     covariance_seen = modes.total(model.variances * shown) / modes.total(model.variances)
-    spread, distance = (window.true_spread, window.true_distance) if known else (window.spread, window.distance)
+    spread, distance = (window.true_excess, window.true_distance) if known else (window.excess, window.distance)
 
     # Each mode's square stays correlated for a time constant, and for longer when momentum makes it ring.
     memory = np.minimum(1 / lengths + momentum / (1 - momentum) / (strides * stride), 1 if known else 0.4)
     variance = 2 * modes.total((excess * shown) ** 2 * memory) / modes.total(excess * shown) ** 2
-    for squares, total in ((window.spread_squares, window.spread), (window.error_squares, window.error)):
+    for squares, total in ((window.excess_squares, window.excess), (window.error_squares, window.error)):
         variance += max(squares / (total**2 or math.inf) - 1 / probes, 0.25 / probes)
-    variance += (_MODEL_ERROR * np.log(seen)) ** 2 + _LEFTOVER**2
+    variance += (_MODEL_ERROR * np.log(seen)) ** 2 + _LEFTOVER**2 + (0 if steady or known else _UNSTEADY_MEAN / 2) ** 2
     margin = np.exp(min(2.1 * np.sqrt(variance), 20))
     value = spread / strides / seen / noise
     covariance = distance / strides / covariance_seen if covariance_seen > 0.05 else None
     return Measurement(value, value / margin, value * margin, covariance)
+
+
+def lag_power(window: Window) -> float:
+    """The error power that comes of the weights being behind; 0 unless there is evidently some."""
+    return window.lag / window.lag_share if lag_score(window) > _EVIDENT else 0.0
+
+
+def with_lag(measurement: Measurement, window: Window, jitter: float) -> tuple[Measurement, float]:
+    """The figures and σ² for weights that are behind, whose spread is then mostly their own motion.
+
+    The error is σ² plus the jitter's share of that plus the lag, so σ² is what the other two leave.
+    """
+    error, margin = window.live_error / window.strides, _LAG_MARGIN * math.exp(2 / lag_score(window))
+    # The lag was found for the probes' weights, which are older than those that made e.
+    found = lag_power(window) / max(window.error / window.strides, error)
+    low, share, high = (min(found * factor, _MOST_EXCESS) for factor in (1 / margin, 1, margin))
+    least, value, most = ((1 + jitter * k) / (1 - each) - 1 for each, k in ((low, 0.7), (share, 1), (high, 1.4)))
+    return Measurement(value, least, most, measurement.covariance, value - jitter), error / (1 + value)
 
 
 def widened(measurement: Measurement, window: Window) -> Measurement:

@@ -11,7 +11,9 @@ from momentap.formulas.stability import finite_step_factor
 from momentap.monitor.collect.statistics import Progress, Window, decay_rate
 from momentap.monitor.estimate.modes import Modes
 
-_MOST_CORRECTION = 1.25  # for a finite step; simulations do not confirm a larger one
+#: For a finite step: the most that simulations confirm on coloured signals, and the most that is applied.
+_SURE_CORRECTION, _MOST_CORRECTION = 1.1, 10
+_MOST_MEMORY = 4  # Beyond it a falling step has not forgotten its start, which no window shows.
 
 
 @dataclass(frozen=True)
@@ -19,19 +21,24 @@ class Prediction:
     """Each group of modes, as a linear system that noise drives."""
 
     variances: np.ndarray
-    """The weight error's variance over σ². It is a guide to proportions even when there is a `caveat`."""
+    """The weight error's variance over σ². It is a guide to proportions even where it does not hold."""
     rates: np.ndarray
     """The inverse of each time constant."""
+    holds: bool
+    """Whether the step is small enough for the formula, given steady signals."""
+    memory: float = 1.0
+    """How many times the variance exceeds that of a constant step, because the step was larger before."""
     caveat: str | None = None
-    """Why the variances are not to be shown, as a sentence."""
+    """What is wrong with the rule's settings, as a sentence."""
 
 
 def predict(config: Config, modes: Modes, window: Window, progress: Progress, annealed: bool) -> Prediction:
     rule = config.rule.dynamics()
     if rule.family is None:
-        caveat = f"No formula predicts the misadjustment of the {config.rule.name} rule, so it is only measured."
-        rate = decay_rate(window, config.sizes.stride)
-        return Prediction(modes.noise, rate * modes.eigenvalues / modes.eigenvalues.mean(), caveat)
+        # Until the twin has run, the rule is taken for NLMS at the step that moves the weights as much.
+        rate, step = decay_rate(window, config.sizes.stride), min(window.normalised_step / window.strides, 1)
+        variances = modes.noise * step / (2 - step) / modes.total(modes.eigenvalues)
+        return Prediction(variances, rate * modes.eigenvalues / modes.eigenvalues.mean(), holds=False)
     if rule.family in ("rls", "adaptive_momentum"):
         return _newton(config, modes, window, progress, annealed)
     if rule.annealed:
@@ -47,14 +54,12 @@ def _constant(config: Config, modes: Modes, window: Window) -> Prediction:
     # Plain LMS states its leak in the units of R; the other forms state it as a share of the input's power.
     unit = 1 if rule.family == "lms" and rule.step else power * (config.size if rule.family == "nlms" else 1)
     stiffness = modes.eigenvalues + rule.leak * unit
-    factor, caveat = 2 / (2 - normalised_step) if normalised_step < 2 else math.inf, None
+    factor = 2 / (2 - normalised_step) if normalised_step < 2 else math.inf
     if rule.family != "nlms":
         mode, step = modes.typical / modes.total(modes.eigenvalues), normalised_step * (1 - rule.momentum)
         factor = float(finite_step_factor(mode, step, rule.momentum, trace=1, size=size, independent=config.taps == 1))
-    if factor > (_MOST_CORRECTION if rule.family == "lms" else 2):
-        caveat = "The step is too large for the small-step theory, so there is no prediction."
-    variances = effective / 2 * modes.noise * modes.eigenvalues / stiffness * min(factor, 2)
-    return Prediction(variances, normalised_step / config.size * stiffness / power, caveat)
+    variances = effective / 2 * modes.noise * modes.eigenvalues / stiffness * min(factor, _MOST_CORRECTION)
+    return Prediction(variances, normalised_step / config.size * stiffness / power, factor < _SURE_CORRECTION)
 
 
 def _annealed(config: Config, modes: Modes, step: float, adapted: float) -> Prediction:
@@ -73,16 +78,16 @@ def _annealed(config: Config, modes: Modes, step: float, adapted: float) -> Pred
     start = min(max(time - adapted, time * effective * modes.total(modes.eigenvalues), 1), time / 2)
     diffusion = modes.eigenvalues * modes.noise
     variances = annealed_variances(time, modes.eigenvalues, diffusion, step * time, rule.momentum, start=start)
-    return Prediction(variances, effective * modes.eigenvalues, caveat)
+    memory = 1 / max(1 - 1 / (2 * effective * time * modes.typical), 1 / _MOST_MEMORY)
+    return Prediction(variances, effective * modes.eigenvalues, True, memory, caveat)
 
 
 def _newton(config: Config, modes: Modes, window: Window, progress: Progress, annealed: bool) -> Prediction:
     """Rules that divide by R: every mode has the same time constant, and the covariance is R⁻¹SR⁻¹ over a time."""
-    rule, caveat = config.rule.dynamics(), None
+    rule = config.rule.dynamics()
     if annealed:
         rate = share = 1 / progress.adapted if rule.family == "rls" or not rule.step else progress.step / rule.step
     else:
         share = (rate := decay_rate(window, config.sizes.stride)) / (2 - rate)
-    if share * config.size > 0.25:
-        caveat = "The rule's memory is too short for the small-step theory, so there is no prediction."
-    return Prediction(share * modes.noise / modes.eigenvalues, np.full_like(modes.noise, rate), caveat)
+    holds = annealed or (rule.family == "rls" and 1 + share * config.size < _SURE_CORRECTION)
+    return Prediction(share * modes.noise / modes.eigenvalues, np.full_like(modes.noise, rate), holds, 1 + annealed)

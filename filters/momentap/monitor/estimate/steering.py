@@ -32,7 +32,7 @@ def steered_step(config: Config, stats: Statistics, progress: Progress, goal: fl
     rule = config.rule
     oldest, recent = read(Window, stats.windows[0]), read(Window, stats.windows[statistics.WINDOWS - 2])
     if progress.settled and oldest.time_constants > 6 and oldest.spread > 0 and tracking_score(oldest) < 2:
-        measured = oldest.spread / statistics.visible_share(oldest) / oldest.residual
+        measured = oldest.excess / statistics.visible_share(oldest) / oldest.residual
         step = oldest.requested_step / oldest.strides
         ratio = measured / (colour(stats.spectra[0]) * _unevenness(oldest) * step / (2 - step))
         evidence = min(oldest.time_constants * config.size, probe_count(oldest))

@@ -12,7 +12,7 @@ from momentap.monitor.estimate.modes import covariances
 from momentap.monitor.report import Details, History, Matrices, TapVariance
 
 
-def details(found: Estimates, position: int, matrices: bool) -> Details:
+def details(found: Estimates, matrices: bool) -> Details:
     if matrices and found.config.size > SMALL:
         raise InputError(f"matrices are kept for up to {SMALL} weights, and this filter has {found.config.size}")
     whole = _matrices(found) if found.config.size <= SMALL else {}
@@ -20,7 +20,7 @@ def details(found: Estimates, position: int, matrices: bool) -> Details:
         measured=_figures(_measured_variance(found)), predicted=_figures(_predicted_variance(found, whole))
     )
     shown = Matrices(**{name: _figures(each.real) for name, each in whole.items()}) if matrices else None
-    return Details(position=position, history=_history(found), variance=variance, matrices=shown)
+    return Details(position=found.position, history=_history(found), variance=variance, matrices=shown)
 
 
 def _figures(values: np.ndarray | None) -> Any:
@@ -34,7 +34,7 @@ def _history(found: Estimates) -> History:
     # The prediction moves in proportion to the step and to the colour of the noise, which each point has noted.
     scale = np.nan
     if found.predicted and found.modes:
-        scale = found.predicted[0] / (found.present_step * found.modes.colour)
+        scale = found.predicted / (found.present_step * found.modes.colour)
     measured, stride = points["spread"] / points["residual"], found.config.sizes.stride
     lengths = np.maximum(found.decay_rate * stride * points["strides"], 1)
     probes = np.maximum(points["strides"] / max(PROBE_GAP // stride, 2), 1)
@@ -64,14 +64,14 @@ def _measured_variance(found: Estimates) -> np.ndarray | None:
 
 
 def _predicted_variance(found: Estimates, whole: dict[str, np.ndarray]) -> np.ndarray | None:
-    if not found.predicted:
+    if not (expected := found.expected_covariance):
         return None
     if "predicted" in whole:
         return whole["predicted"].diagonal().real
     # The taps of a long delay line are alike. Only rules that divide by R treat a weak input differently.
     powers = found.stats.powers
     shares = 1 / powers if found.rule.family not in ("lms", "nlms") and powers.all() else np.ones_like(powers)
-    return np.tile(shares / shares.sum() * found.predicted[1] / found.config.taps, found.config.taps)
+    return np.tile(shares / shares.sum() * expected / found.config.taps, found.config.taps)
 
 
 def _matrices(found: Estimates) -> dict[str, np.ndarray]:
@@ -83,7 +83,7 @@ def _matrices(found: Estimates) -> dict[str, np.ndarray]:
     products = found.stats.products[0][np.ix_(*[_places(found)] * 2)]
     if found.measured and found.measured.covariance and products.any():
         whole["measured"] = products / products.trace() * found.measured.covariance
-    if found.predicted:
+    if expected := found.expected_covariance:
         shapes = {}
         if found.rule.family not in ("lms", "nlms"):
             inverse = np.linalg.pinv(r, hermitian=True)
@@ -91,5 +91,5 @@ def _matrices(found: Estimates) -> dict[str, np.ndarray]:
         elif not found.annealed:
             c = found.normalised_step / found.config.size / (1 - found.rule.momentum)
             shapes = {"predicted": p0(r, s), "lyapunov": lyapunov_covariance(r, s, c)}
-        whole |= {name: shape / shape.trace().real * found.predicted[1] for name, shape in shapes.items()}
+        whole |= {name: shape / shape.trace().real * expected for name, shape in shapes.items()}
     return whole

@@ -1,23 +1,28 @@
 """The report of one moment."""
 
+from momentap.errors import DivergenceError
 from momentap.monitor.estimate.estimates import Estimates
-from momentap.monitor.explain.advice import advise
-from momentap.monitor.explain.timing import TimingWatch
+from momentap.monitor.explain.advice import advise, suggest
+from momentap.monitor.explain.timing import Timing
 from momentap.monitor.explain.verdict import verdict
 from momentap.monitor.report import Comparison, Covariance, Misadjustment, Report
 
 
-def summary(found: Estimates, position: int, latency: int, timing: TimingWatch | None) -> Report:
-    state, stride = verdict(found, latency), found.config.sizes.stride
-    gap, step = 1 - found.rule.momentum, found.effective_step
-    measured = None if state == "diverging" else found.measured
-    predicted, expected = (state != "diverging" and found.predicted) or (None, None)
-    value, low, high, covariance = measured or (None,) * 4
+def summary(found: Estimates, timing: Timing, failure: DivergenceError | None) -> Report:
+    """`failure` is what the last call raised."""
+    state = "diverged" if failure else verdict(found, timing)
+    gap, step, sound = 1 - found.rule.momentum, found.effective_step, state not in ("diverging", "diverged")
+    value, low, high, covariance, lag = (sound and found.measured) or (None,) * 5
+    predicted, expected = (found.predicted, found.expected_covariance) if sound else (None, None)
+    suggestion = suggest(found, state, failure.stable_step if failure else None)
     return Report(
-        position=position,
+        position=found.position,
         state=state,
-        advice=advise(found, state, timing),
-        misadjustment=Misadjustment(measured=value, low=low, high=high, predicted=predicted),
+        advice=advise(found, state, timing, suggestion),
+        suggestion=suggestion,
+        misadjustment=Misadjustment(
+            measured=value, low=low, high=high, predicted=predicted, small_step=found.small_step, lag=lag
+        ),
         covariance=Covariance(
             measured=covariance,
             predicted=expected,
@@ -28,7 +33,7 @@ def summary(found: Estimates, position: int, latency: int, timing: TimingWatch |
         reduction_db=found.reduction_db,
         time_constant=1 / found.decay_rate if found.decay_rate else None,
         noise_power=found.noise_power or None,
-        changed_at=int(found.progress.last_change) * stride or None,
-        window=int(found.window.strides) * stride,
+        changed_at=int(found.progress.last_change) * found.stride or None,
+        window=int(found.window.strides) * found.stride,
         exact=found.known,
     )

@@ -4,46 +4,75 @@ import numpy as np
 
 from momentap.monitor.collect.statistics import probe_count
 from momentap.monitor.estimate.estimates import Estimates
+from momentap.monitor.explain.timing import Timing
 from momentap.monitor.report import State
+from momentap.references import Mains
 
 #: x is unrelated to d if the best weights seen explain less than this share of its power.
 _LEAST_EXPLAINED = 0.02
+#: Time constants in which weights that suited the system before a change are unlearnt.
+_UNLEARNING = 4
+#: The error swamps d at this many times the most power that d has had lately, and no jump of x
+#: explains the second figure.
+_SWAMPED, _RUNAWAY = 4, 1e12
+#: The weights chase x when holding them for a stride makes the error's power this many times as large.
+_CHASING = 4
 
 
-def verdict(found: Estimates, latency: int) -> State:
-    if _is_diverging(found):
-        return "diverging"
-    if _is_idle(found, latency):
+def verdict(found: Estimates, timing: Timing) -> State:
+    if is_swamped(found):
+        if _is_recovering(found):
+            return "converging"
+        # If the weights are where they were, it is x that grew.
+        mean, runaway = found.stats.mean(0), found.latest_error > _RUNAWAY * found.peak_desired > 0
+        if runaway or np.linalg.norm(found.weights - mean) > 0.5 * np.linalg.norm(mean):
+            return "diverging"
+    if _is_idle(found):
         return "idle"
-    if _is_unrelated(found):
+    if isinstance(found.config.reference, Mains):  # Hum is a small part of d, and its phase always wanders.
+        return "steady" if found.progress.exposure > _UNLEARNING or found.progress.last_change else "converging"
+    if (timing.late and found.error > found.desired / 2) or _is_unrelated(found):
         return "unrelated"
+    if is_chasing(found) or (found.is_biased and found.progress.settled):
+        return "converging"
+    if found.is_tracking:
+        return "tracking"
     if found.progress.settled:
         return "steady"
     return "changed" if found.progress.changed else "converging"
 
 
-def _is_diverging(found: Estimates) -> bool:
-    """e is well above anything that d has been lately, and it is the weights that grew, not x."""
-    if not found.latest_error > 4 * found.peak_desired:
+def is_swamped(found: Estimates) -> bool:
+    return bool(found.latest_error > _SWAMPED * found.peak_desired)
+
+
+def is_chasing(found: Estimates) -> bool:
+    """Whether the error is small only because the weights keep adapting to the band that x is in, as on a sweep."""
+    window = found.window
+    return bool(
+        window.error > _CHASING * window.live_error
+        and window.error > window.desired / 100
+        and window.time_constants > 1
+    )
+
+
+def _is_recovering(found: Estimates) -> bool:
+    """Whether weights that ran away are on their way back: the step is a stable one, or the error has fallen."""
+    stable, step = found.stable_step, found.rule.step
+    if found.config.rule.automatic or not found.peak_desired:
         return False
-    mean = found.stats.means[0]
-    return bool(np.linalg.norm(found.weights - mean) > 0.5 * np.linalg.norm(mean))
+    return bool(step <= stable if step and stable else found.latest_error < found.error / _SWAMPED)
 
 
-def _is_idle(found: Estimates, latency: int) -> bool:
-    if not (found.input > 0 and found.desired > 0):
-        return True
-    progress, stride = found.progress, found.config.sizes.stride
-    timeout: float = max(512, 3 * stride, 3 * latency)
-    # A filter that chooses its own step rests whenever x is faint or someone else is talking.
-    if found.config.rule.automatic and found.stats.buckets[0]["input"] > 0 and progress.last_adapted:
-        timeout = max(timeout, min(progress.last_adapted * stride / 8, 16384))
-    return bool((progress.now - progress.last_adapted) * stride >= timeout)
+def _is_idle(found: Estimates) -> bool:
+    return not (found.input > 0 and found.desired > 0 and found.is_adapting)
 
 
 def _is_unrelated(found: Estimates) -> bool:
     window, progress, size = found.oldest, found.progress, found.config.size
-    if (progress.now - progress.start) * found.config.sizes.stride < max(1024, 4 * size) or not window.desired:
+    if (progress.now - progress.start) * found.stride < max(1024, 4 * size) or not window.desired:
+        return False
+    if progress.changed and progress.time_constants < _UNLEARNING:
         return False
     if not found.weights.any():
         return True

@@ -25,20 +25,45 @@ def migrate(config: Config, position: int, old: State) -> State:
         return named(old[name], [None if column == "-" else column for column in columns.split()])
 
     order = np.arange(config.size).reshape(config.taps, config.inputs)[::-1].T
-    windows, products = records("windows", _WINDOW), old["products"]
-    new = {name: old[name][..., order] for name in ("means", "last", "truth", "variance")} | {
-        "progress": records("ledger", _PROGRESS),
+    windows, products, progress = records("windows", _WINDOW), old["products"], records("ledger", _PROGRESS)
+    # Format 1 tried only the earlier weights, so their sums stand in for those of the weights that met each sample.
+    copies = {
+        "excess": "spread",
+        "excess_squares": "spread_squares",
+        "true_excess": "true_spread",
+        "live_error": "error",
+    }
+    windows = _extended(windows, {name: windows[source] for name, source in copies.items()})
+    distance, oldest = old["variance"].sum(), windows[0]
+    stride, known = min(max(32, 1 << (config.size - 1).bit_length()), 2048), bool(progress["known"][0])
+    since_change = {"exposure": progress["time_constants"], "input_energy": oldest["input"] * stride}
+    more = {"excitation_weight": oldest["input_power"], "usual_error": progress["mean_error"]}
+    offsets = np.concatenate([old["last"] - old["means"], np.zeros_like(old["means"][:1])])
+    offsets = np.where(abs(offsets) < 1e37, offsets, 0).astype(np.complex64 if config.is_complex else np.float32)
+    places = _PLACES if config.is_complex else _PLACES[:129]
+    return {
+        "progress": _extended(progress, since_change | more | {"breakdown_distance": distance}),
         "windows": windows[:4],
         "baseline": windows[4:5],
         "buckets": records("buckets", _BUCKET),
-        "history": records("history", _POINT),
+        "history": records("history", _POINT)[: int(-(-progress["now"][0] // max(progress["point_strides"][0], 1)))],
+        "last": old["last"][order],
+        "offsets": offsets[..., order],
+        "truth": old["truth"][order][: config.inputs * known],
+        "variance": (old["variance"] / (distance or 1)).astype(np.float32)[order],
         "powers": old["powers"],
         "products": products[:, order][..., order] if products.size else products,
-        "spectra": old["spectra"][..., _PLACES],
-        "tail_phase": old["echoes"][..., _PLACES],
-        "noise_frame": old["residual"],
+        "spectra": old["spectra"][..., places],
+        "excitation": old["spectra"][0, 0, places],
+        "tail_phase": old["echoes"][..., places],
+        "noise_frame": old["residual"][: int(progress["frame_fill"][0])],
     }
-    if config.taps > 1 and not config.align and config.reference is None:
-        new |= {name: old[name] for name in ("timing.last", "timing.count")}
-        new["timing.bits"] = np.roll(old["timing.bits"], -int(old["timing.count"].item()), axis=1)
-    return new
+
+
+def _extended(records: np.ndarray, columns: dict[str, np.ndarray]) -> np.ndarray:
+    names = list(records.dtype.names or ())
+    whole = np.zeros(len(records), [(name, np.float64) for name in (*names, *columns)])
+    whole[names] = records
+    for name, column in columns.items():
+        whole[name] = column
+    return whole
