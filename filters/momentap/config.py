@@ -19,6 +19,7 @@ from momentap.presets.base import DEFAULT_RULE
 from momentap.references import Mains, Reference
 from momentap.rules import RULES
 from momentap.rules.base import Rule
+from momentap.rules.blocks import BlockRule
 from momentap.sizes import Sizes
 
 #: The most memory that one filter may ask for.
@@ -50,6 +51,10 @@ def _whole(value: Any) -> Any:
     return value
 
 
+def _listed(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray) else value
+
+
 def _dtype_name(value: Any) -> Any:
     return np.dtype(value).name if isinstance(value, np.dtype | type) else value
 
@@ -79,6 +84,14 @@ class Config(Settings):
     align: Annotated[bool, Field(description="Find and remove the delay and clock drift between x and d.")] = False
     center: Annotated[bool, Field(description="Remove the offsets of x and d.")] = False
     suppress: Annotated[bool, Field(description="Suppress the echo that the filter leaves in e.")] = False
+    missing: Annotated[
+        Literal["refuse", "skip"], Field(description="Whether NaN is an error, or a gap that nothing is learnt from.")
+    ] = "refuse"
+    secondary_path: Annotated[
+        tuple[Annotated[float, Field(ge=-1e6, le=1e6)], ...] | None,
+        Field(min_length=1, max_length=1 << 16, description="The response from y to the error, for filtered-x."),
+        BeforeValidator(_listed),
+    ] = None
     reference: Annotated[Reference | None, Field(description="How to make x from d, when there is no x.")] = None
     preset: Annotated[str | None, Field(description=f"Ready settings: {', '.join(PRESETS)}.")] = None
 
@@ -109,11 +122,21 @@ class Config(Settings):
             self.outputs > 1 or self.align or self.suppress or (self.inputs > 1 and not self.shares_x)
         ):
             raise ValueError("each filter of a bank has one input and one output, and neither align nor suppress")
+        if self.secondary_path is not None:
+            self._check_secondary_path(self.secondary_path)
         if self.reference is not None:
             self.reference.check(self)
         if self.nbytes > MAX_BYTES:
             raise ValueError(f"this filter needs about {self.nbytes >> 30} GiB, and the limit is {MAX_BYTES >> 30}")
         return self
+
+    def _check_secondary_path(self, path: tuple[float, ...]) -> None:
+        if not any(path):
+            raise ValueError("secondary_path is all zeros, so y could never reach the error")
+        if self.x_channels != 1 or self.d_channels != 1 or self.align or self.center or self.suppress:
+            raise ValueError("secondary_path needs one input and one output, and no align, center or suppress")
+        if isinstance(self.rule, BlockRule):
+            raise ValueError(f"secondary_path needs a rule with no latency, not {self.rule.name}")
 
     @property
     def size(self) -> int:
@@ -141,7 +164,7 @@ class Config(Settings):
 
     @property
     def sizes(self) -> Sizes:
-        return Sizes(self.taps, self.inputs, np.dtype(self.dtype), self.monitor)
+        return Sizes(self.taps, self.inputs, np.dtype(self.dtype), self.monitor, self.secondary_path is not None)
 
     @property
     def work(self) -> int:

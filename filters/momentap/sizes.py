@@ -17,6 +17,8 @@ class Sizes:
     dtype: np.dtype
     #: Whether the engine takes weight snapshots for a monitor.
     monitored: bool
+    #: Whether the output reaches the error through a secondary path.
+    filtered_x: bool = False
 
     @property
     def size(self) -> int:

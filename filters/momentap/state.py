@@ -77,6 +77,12 @@ def copy_into(target: State, source: Mapping[str, np.ndarray]) -> None:
         target[name][...] = array
 
 
+def parted(state: State, owner: str) -> tuple[State, State]:
+    """The arrays that are not named `owner.*`, and those that are, without that prefix."""
+    own = {name.removeprefix(f"{owner}."): array for name, array in state.items() if name.startswith(f"{owner}.")}
+    return {name: array for name, array in state.items() if not name.startswith(f"{owner}.")}, own
+
+
 def require_finite(stored: State) -> None:
     for name, array in stored.items():
         if not np.isfinite(numbers(array)).all():

@@ -12,6 +12,9 @@ from momentap.state import Stateful
 
 #: The jobs that every driver takes.
 HOLD, ADAPT = range(2)
+#: Jobs of a call that go beyond those. In a GAP, d is unknown and the engine holds. With GIVEN, d is an error that
+#: was measured outside, for a rule of the common recursion with a step. Drivers number their own jobs from 2.
+GAP, GIVEN = 8, 9
 
 
 class Engine(Stateful):
@@ -64,3 +67,8 @@ class Engine(Stateful):
     def drive(self, start: int, stop: int, job: int) -> int:
         """Call the driver from Python."""
         return int(self.driver.ctypes(self.plan.address, start, stop, job))
+
+
+def running(engine: Engine) -> Engine:
+    """The engine itself, or the one that it hands its work on to."""
+    return getattr(engine, "active", engine)

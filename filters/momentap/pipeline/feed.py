@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from momentap.engine.base import GAP, GIVEN, HOLD
 from momentap.engine.buffer import Place
 from momentap.jit.compile import entry, routine
 from momentap.jit.vectors import Pointer, ahead, call, copy_numbers, data_of, pointer
@@ -17,18 +18,30 @@ from momentap.state import Record
 
 #: Why `feed` stopped: it was done; it reached the limit; a sample was out of range; a channel diverged.
 DONE, LIMIT, UNUSABLE, DIVERGED = range(4)
-#: `adapt` is 0 or 1 for all samples, or else the `id` of an array with a bool for each.
-_MOST_FLAG = 1
+#: `adapt` is one job for all samples, or else the `id` of an array of bytes, shaped like d, with a job for each.
+_MOST_FLAG = 255
 _FLAG = np.dtype(np.uint8)
 
 
+class Job(int):
+    """A job of `engine/base.py` for a whole call, as distinct from a number that a caller gave as `adapt`."""
+
+
+class Jobs(NamedTuple):
+    """The same with a job for each sample, shaped like d."""
+
+    jobs: np.ndarray
+
+
 class Port(Record):
-    """The addresses of one channel's signals, driver and plan."""
+    """The addresses of one channel's signals, driver and plan. A secondary path has a y and an e of its own."""
 
     frames: int
     d: int
     y: int
     e: int
+    engine_y: int
+    engine_e: int
     driver: int
     plan: int
 
@@ -46,9 +59,9 @@ class Route(Record):
     given_columns: int
     #: The address of the cursor's `Place`.
     place: int
-    #: The index at which a monitor has to catch up, or a lap ends. With no monitor, `feed` starts the next lap itself.
+    #: The index at which a monitor has to catch up, or a lap ends. Unless it is to stop, `feed` rolls over itself.
     limit: int
-    monitored: int
+    stopping: int
     #: The journal's arrays, the samples that they can hold, and the samples taken since its checkpoint.
     journal_x: int
     journal_d: int
@@ -97,7 +110,7 @@ def feeder(dtype: np.dtype) -> Feeder:
             _journal(route, x, d, route.rows, route.adapt, dtype)
         while row < route.stop:
             start, taken = place.index, row - first * route.staged
-            count, job = _run_of(route.adapt, row, min(route.stop - row, route.limit - start))
+            count = min(route.stop - row, route.limit - start)
             route.row = row
             if not route.staged and unusable(route, x, d, row, row + count):
                 return UNUSABLE
@@ -110,7 +123,7 @@ def feeder(dtype: np.dtype) -> Feeder:
                 port, own = pointer(route.ports + channel * _PORT_BYTES, Port), ahead(frames, channel if gap > 1 else 0)
                 copy_numbers(own, gap, ahead(pointer(port.frames, dtype), start * inputs), 1, count * inputs)
                 copy_numbers(ahead(desired, channel), outputs, ahead(pointer(port.d, dtype), start), 1, count)
-                if call(port.driver, port.plan, start, start + count, job):
+                if _drive(route, port, row * outputs + channel, start, start + count, dtype):
                     route.channel, route.stop = channel, row + count
                     return DIVERGED
                 for which, signal in enumerate((port.y, port.e)):
@@ -119,7 +132,7 @@ def feeder(dtype: np.dtype) -> Feeder:
             place.index, row = start + count, row + count
             if place.index == route.limit:
                 route.row = row
-                if route.monitored:
+                if route.stopping:
                     return LIMIT
                 _roll(route, place, dtype)
         return DONE
@@ -149,15 +162,24 @@ def _past(numbers: Pointer, first: int, stop: int, most: np.floating) -> int:
     return faults
 
 
-def _run_of(adapt: int, row: int, count: int) -> tuple[int, int]:
-    """How many of `count` samples from this row on are alike in whether they adapt, and whether they do."""
-    if adapt <= _MOST_FLAG:
-        return count, adapt
-    flags = ahead(pointer(data_of(adapt), _FLAG), row)
-    for alike in range(1, count):
-        if flags[alike] != flags[0]:
-            return alike, int(flags[0] != 0)
-    return count, int(flags[0] != 0)
+def _drive(route: Route, port: Port, place: int, start: int, stop: int, dtype: np.dtype) -> int:
+    """Drive each run of samples that have the same job. `place` is that of the first in an array of jobs."""
+    d, y, e = pointer(port.d, dtype), pointer(port.engine_y, dtype), pointer(port.engine_e, dtype)
+    while start < stop:
+        end, job = stop, route.adapt
+        if job > _MOST_FLAG:
+            jobs = pointer(data_of(job), _FLAG)
+            end, job, place = start + 1, int(jobs[place]), place + route.channels
+            while end < stop and jobs[place] == job:
+                end, place = end + 1, place + route.channels
+        if call(port.driver, port.plan, start, end, HOLD if job == GAP else job):
+            return 1
+        # Leave step control and the monitor the signals of an ordinary filter.
+        for t in range(start, end if job >= GAP else start):
+            e[t] = d[t] if job == GIVEN else 0
+            d[t] = y[t] + e[t]
+        start = end
+    return 0
 
 
 def _journal(route: Route, x: int, d: int, rows: int, adapt: int, dtype: np.dtype) -> None:
@@ -166,9 +188,9 @@ def _journal(route: Route, x: int, d: int, rows: int, adapt: int, dtype: np.dtyp
     if route.journal_fill <= route.journal_size:
         for given, kept, columns in ((x, route.journal_x, route.given_columns), (d, route.journal_d, route.channels)):
             copy_numbers(pointer(given, dtype), 1, ahead(pointer(kept, dtype), fill * columns), 1, rows * columns)
-        flags = ahead(pointer(route.journal_adapt, _FLAG), fill)
-        for row in range(rows):
-            flags[row] = adapt if adapt <= _MOST_FLAG else pointer(data_of(adapt), _FLAG)[row]
+        flags = ahead(pointer(route.journal_adapt, _FLAG), fill * route.channels)
+        for i in range(rows * route.channels):
+            flags[i] = adapt if adapt <= _MOST_FLAG else pointer(data_of(adapt), _FLAG)[i]
 
 
 def _roll(route: Route, place: Place, dtype: np.dtype) -> None:

@@ -11,18 +11,23 @@ import numpy as np
 
 from momentap.config import Config
 from momentap.engine import table
+from momentap.engine.base import ADAPT
 from momentap.engine.buffer import Cursor
+from momentap.engine.filtered_x import SecondaryPath
 from momentap.engine.memory import Directory
 from momentap.errors import DivergenceError, InputError
 from momentap.pipeline import validation
 from momentap.pipeline.channel import Channel
 from momentap.pipeline.divergence import divergence_error
-from momentap.pipeline.feed import DIVERGED, UNUSABLE, Port, Route, feeder
+from momentap.pipeline.feed import DIVERGED, UNUSABLE, Job, Jobs, Port, Route, feeder
+from momentap.pipeline.filtered_x import FilteredXChannel
+from momentap.pipeline.gaps import Gaps
 from momentap.stages.base import Stage
 from momentap.stages.build import stages
-from momentap.state import State, Stateful, completed
+from momentap.state import State, Stateful, completed, copy_into, require_finite
 
 _NUMBERS = frozenset({float, int, np.float64, np.float32})
+_JOBS = frozenset({bool, Job})
 _ARRAYS = frozenset({np.ndarray, np.float64})
 #: The samples between two checkpoints. There are fewer if running them again would take more multiply-adds than this,
 #: or keeping them more numbers than this.
@@ -34,8 +39,9 @@ class Pipeline:
 
     def __init__(self, config: Config) -> None:
         self.config, self._dtype = config, np.dtype(config.dtype)
-        self.cursor = Cursor(config.sizes, table.history(config.rule, config.sizes))
-        self.channels = [Channel(config, self.cursor) for _ in range(config.d_channels)]
+        path = config.secondary_path or ()
+        self.cursor = Cursor(config.sizes, max(table.history(config.rule, config.sizes), len(path)))
+        self.channels = [(FilteredXChannel if path else Channel)(config, self.cursor) for _ in range(config.d_channels)]
         # To the stages, a bank is a filter with that many inputs and outputs.
         x_columns = config.inputs if config.shares_x else config.d_channels
         columns = config.model_copy(update={"inputs": x_columns, "outputs": config.d_channels, "channels": None})
@@ -48,21 +54,21 @@ class Pipeline:
 
         given = config.x_channels, config.d_channels
         size = max(min(_JOURNAL_WORK // config.work, _JOURNAL_NUMBERS // sum(given), _MOST_JOURNAL), _LEAST_JOURNAL)
-        self._journal = *(np.empty((size, count), self._dtype) for count in given), np.empty(size, bool)
+        self._journal = *(np.empty((size, count), self._dtype) for count in given), np.empty((size, given[1]), np.uint8)
         self._journal_size = size
         self._checkpoint: tuple[int, list[list[np.ndarray]]] = 0, []
         run, self._feed, self._feed_one, self._admit = feeder(self._dtype)
         self._directory = Directory(
             Route,
             channels=config.d_channels,
-            ports=np.array([channel.port() for channel in self.channels], Port.dtype),
+            ports=np.array([_port(channel) for channel in self.channels], Port.dtype),
             inputs=config.inputs,
             x_columns=x_columns,
             staged=bool(self.stages),
             given_columns=config.x_channels,
             place=self.cursor.origin,
             limit=self.cursor.end,
-            monitored=config.monitor,
+            stopping=config.monitor or bool(path),
             **dict(zip(("journal_x", "journal_d", "journal_adapt"), self._journal, strict=True)),
             journal_size=size,
             run=run,
@@ -73,7 +79,9 @@ class Pipeline:
         # Arrays of these kinds and row shapes need no more than a cast, and so do single numbers of these types.
         self._kinds = ("fiuc" if config.is_complex else "fiu") if config.x_channels else ""
         self._x_row, self._d_row = ((count,) if count > 1 else () for count in given)
-        self._numbers = _NUMBERS if given == (1, 1) and not self.stages else frozenset()
+        self.latency = self.channels[0].engine.latency + sum(stage.latency for stage in self._stages)
+        self._gaps = Gaps.new(config, self.latency) if config.missing == "skip" else None
+        self._numbers = _NUMBERS if given == (1, 1) and not (self.stages or self._gaps) else frozenset()
         self._single = np.zeros(4, self._dtype)
         #: Whether the last call raised DivergenceError. Snapshots do not hold it, since that call changed nothing.
         self.diverged = False
@@ -96,9 +104,11 @@ class Pipeline:
             count, dtype = d.size // len(self.channels), self._dtype
             out = np.empty((2, *shape), dtype)  # malloc gives two blocks back to the system, but reuses one.
             rows, columns = np.ascontiguousarray(x, dtype), np.ascontiguousarray(d, dtype)
-        flags = adapt
-        if type(adapt) is not bool:
-            adapt = validation.mask(adapt, count)
+        flags, gaps = adapt, self._gaps
+        if type(adapt) not in _JOBS or gaps:
+            adapt = self._jobs(adapt, count)
+            if gaps and count:
+                rows, columns, adapt, missing, after = gaps.bridge(self.config, rows, columns, adapt)
             flags = id(adapt)
         if (journalled := self._route.journal_fill) + count > self._journal_size:
             journalled = self._take_checkpoint()
@@ -107,14 +117,23 @@ class Pipeline:
                 self._run(rows, columns, out, count, flags, adapt)
             elif event := self._feed_one(self._address, x, d, id(out), flags):
                 self._handle(event)
+            if gaps and count:
+                self._gaps, out.reshape(2, count, -1)[1, missing] = after, np.nan
             self.diverged = False
             return out[0], out[1]
         except BaseException as error:
+            self._gaps = gaps
             self._undo(journalled)
             if isinstance(error, Exception):  # Name a bad sample as it was given, wherever it is.
                 validation.check(self.config, x, d)
                 self.diverged = isinstance(error, DivergenceError)
             raise
+
+    def _jobs(self, adapt: Any, count: int) -> np.ndarray:
+        """A job for each sample of d."""
+        if type(adapt) is Job:
+            return np.full((count, len(self.channels)), adapt, np.uint8)
+        return adapt.jobs if type(adapt) is Jobs else validation.mask(adapt, count, len(self.channels))
 
     def changing(self) -> list[Channel]:
         """The channels, for a change that the journal cannot replay."""
@@ -128,20 +147,25 @@ class Pipeline:
 
     def copy_from(self, other: "Pipeline") -> None:
         self._load(other.cursor.position, other._arrays())
-        self.diverged = other.diverged
+        self.diverged, self._gaps = other.diverged, other._gaps
 
     def stored(self) -> State:
         self._observe()
-        return {f"{owner}.{name}": a for owner, part in self._parts.items() for name, a in part.stored().items()}
+        parts = {owner: part.stored() for owner, part in self._parts.items()}
+        parts |= {"gaps": self._gaps._asdict()} if self._gaps else {}
+        return {f"{owner}.{name}": array for owner, own in parts.items() for name, array in own.items()}
 
     def restore(self, position: int, stored: State, migrated: bool) -> None:
-        owned: dict[str, State] = {owner: {} for owner in self._parts}
+        owned: dict[str, State] = {owner: {} for owner in (*self._parts, *["gaps"] * bool(self._gaps))}
         for key, array in stored.items():
             *owner, name = key.split(".", 1 + key[:1].isdigit())
             if (own := owned.get(".".join(owner))) is None:
                 raise InputError(f"the snapshot does not match its configuration: {key!r:.64} is unknown")
             own[name] = array
         self._seek(position)
+        if self._gaps:
+            require_finite(owned["gaps"])
+            copy_into(self._gaps._asdict(), owned.pop("gaps"))
         for part, own in zip(self._parts.values(), owned.values(), strict=True):
             part.restore(completed(own, part.stored()) if migrated else own)
 
@@ -174,7 +198,9 @@ class Pipeline:
             if size in rooms:
                 for stage, room in zip(stages, rooms, strict=True):
                     if room == size:
-                        stage.end_frame(self.channels, adapt if type(adapt) is bool else bool(adapt[done - 1]))
+                        stage.end_frame(
+                            self.channels, ADAPT in adapt[done - 1] if flags == id(adapt) else adapt == ADAPT
+                        )
 
     def _handle(self, event: int) -> int:
         """Deal with what made `feed` stop, and return the row to go on from."""
@@ -228,3 +254,14 @@ class Pipeline:
                 self._load(*self._checkpoint)
                 self._run(x, d, np.empty((2, *d.shape), self._dtype), journalled, id(adapt), adapt)
                 return
+
+
+def _port(channel: Channel) -> tuple[int, ...]:
+    """The fields of a `Port`."""
+    buffer, front = channel.buffer, channel.path if isinstance(channel, FilteredXChannel) else channel.engine
+    x, y, e = (front.x, front.y, front.e) if isinstance(front, SecondaryPath) else (buffer.frames, buffer.y, buffer.e)
+    return (
+        *(each.ctypes.data for each in (x, buffer.d, y, e, buffer.y, buffer.e)),
+        front.driver.address,
+        front.plan.address,
+    )

@@ -1,5 +1,6 @@
 """Checking the samples that a caller gives."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -22,14 +23,14 @@ def arrange(config: Config, x: Any, d: Any) -> tuple[np.ndarray, np.ndarray, tup
         if d is not None and x is not None and np.size(x):
             raise InputError("this filter makes its own reference: give it one signal, process(d)")
         d = numbers(config, "d", x if d is None else d)
-        columns = _columns("d", d, config.d_channels, "channels" if config.channels else "outputs")
+        columns = _columns(config, "d", d)
         return np.empty((len(columns), 0)), columns, d.shape
     if d is None:
         raise InputError("d is missing: this filter takes a reference and a desired signal, process(x, d)")
     x, d = numbers(config, "x", x), numbers(config, "d", d)
     rows, columns = (
-        _columns("x", x, config.x_channels, "channels" if config.channels else "inputs"),
-        _columns("d", d, config.d_channels, "channels" if config.channels else "outputs"),
+        _columns(config, "x", x),
+        _columns(config, "d", d),
     )
     if len(rows) != len(columns):
         raise InputError(f"x and d differ in length: x has {len(rows)} samples and d has {len(columns)}")
@@ -37,7 +38,9 @@ def arrange(config: Config, x: Any, d: Any) -> tuple[np.ndarray, np.ndarray, tup
 
 
 def check_values(config: Config, x: np.ndarray, d: np.ndarray) -> None:
-    """Raise InputError for the first sample that is NaN, infinite or past the limit."""
+    """Raise InputError for the first sample that is infinite, past the limit, or NaN where that is no gap."""
+    if config.missing == "skip":
+        x, d = (np.where(np.isnan(signal), 0, signal) for signal in (x, d))
     check_finite(config, "x", x.reshape(-1, config.x_channels or 1))
     check_finite(config, "d", d.reshape(-1, config.d_channels))
 
@@ -57,7 +60,8 @@ def check_finite(config: Config, name: str, signal: np.ndarray) -> None:
     )
     if np.isfinite(value):
         raise InputError(f"{place} is {value:g}, past the limit of {limit:g} for {config.dtype}")
-    raise InputError(f"{place} is {'NaN' if np.isnan(value) else 'infinite'}: samples must be finite")
+    advice = ', or the filter made with missing="skip"' if np.isnan(value) and name in ("x", "d", "e") else ""
+    raise InputError(f"{place} is {'NaN' if np.isnan(value) else 'infinite'}: samples must be finite{advice}")
 
 
 def _is_small(signal: np.ndarray, limit: float) -> bool:
@@ -65,24 +69,43 @@ def _is_small(signal: np.ndarray, limit: float) -> bool:
     return float(np.vdot(signal, signal).real) <= limit * limit
 
 
-def mask(adapt: Any, count: int) -> np.ndarray:
-    """`adapt` as a bool for each of `count` samples."""
+def mask(adapt: Any, count: int, columns: int) -> np.ndarray:
+    """`adapt` as a byte, 0 or 1, for each sample of d."""
     flags = np.asarray(adapt)
     if flags.dtype.kind not in "biu" and flags.size:
         raise InputError(f"adapt should be True or False, or one of them for each sample, not {adapt!r:.40}")
-    if flags.shape not in ((), (count,)):
+    if flags.shape not in ((), (count,), (count, columns)):
         raise InputError(f"adapt has shape {flags.shape}, but there are {count} samples")
-    return np.ascontiguousarray(np.broadcast_to(flags != 0, count))
+    return np.broadcast_to((flags != 0).T, (columns, count)).T.astype(np.uint8, order="C")
+
+
+def arrange_x(config: Config, x: Any) -> tuple[np.ndarray, tuple[int, ...]]:
+    """x as (n, x_channels), and the shape of the y that it gives."""
+    x = numbers(config, "x", x)
+    rows = _columns(config, "x", x)
+    several = config.d_channels > 1 or (config.channels and x.ndim > 1)
+    single = x.ndim < 1 + (config.x_channels > 1) and x.size
+    return rows, (len(rows),) * (not single) + (config.d_channels,) * bool(several)
+
+
+def arrange_e(config: Config, e: Any) -> np.ndarray:
+    """e as (n, d_channels)."""
+    return _columns(config, "e", numbers(config, "e", e))
 
 
 def numbers(config: Config, name: str, given: Any) -> np.ndarray:
     """Whatever was given, as an array of a kind that the filter can take."""
     if type(given) is not np.ndarray and np.ma.is_masked(given):
-        raise InputError(f"{name} has masked samples: fill them or leave them out")
+        if config.missing != "skip":
+            raise InputError(f'{name} has masked samples: fill them, or make the filter with missing="skip"')
+        given = (given * 1.0).filled(np.nan)
     try:
         signal = np.asarray(given)
     except ValueError:
         raise InputError(f"{name} has rows of unequal length") from None
+    if signal.dtype == object and hasattr(given, "to_numpy"):  # pandas, with nullable columns
+        with suppress(TypeError, ValueError):
+            signal = given.to_numpy(np.float64, na_value=np.nan)
     kind = signal.dtype.kind
     if kind == "c" and not config.is_complex:
         raise InputError(f'{name} is complex, but the filter is {config.dtype}: make it with dtype="complex128"')
@@ -91,7 +114,9 @@ def numbers(config: Config, name: str, given: Any) -> np.ndarray:
     return signal
 
 
-def _columns(name: str, signal: np.ndarray, count: int, setting: str) -> np.ndarray:
+def _columns(config: Config, name: str, signal: np.ndarray) -> np.ndarray:
+    count, setting = (config.x_channels, "inputs") if name == "x" else (config.d_channels, "outputs")
+    setting = "channels" if config.channels else setting
     if signal.ndim == 2 and signal.shape[1] == count:
         return signal
     if signal.ndim < 2 and (count == 1 or signal.size in (0, count)):

@@ -11,7 +11,7 @@ from momentap.errors import InputError
 from momentap.presets import PRESETS
 from momentap.rules import RULES
 
-_FROM_THE_SIGNALS = ("inputs", "outputs", "channels", "rate", "reference")
+_FROM_THE_SIGNALS = ("inputs", "outputs", "channels", "rate", "reference", "secondary_path")
 _PLAINEST = ("nlms", "lms", "momentum")
 _CHOICES: Mapping[str, Collection[str]] = {"rule": RULES, "preset": PRESETS}
 _Owners = dict[str, dict[str, FieldInfo]]

@@ -1,7 +1,7 @@
-"""The common recursion for many inputs with few taps each, such as a regressor matrix.
+"""The common recursion where there is nothing to look ahead with: one sweep over the weights a sample.
 
-Such regressors do not slide, so there is nothing to look ahead with. Each sample takes one sweep for its output and
-one for its update.
+That is so for many inputs with few taps each, such as a regressor matrix, and for filtered-x, whose errors come back
+through the secondary path. The sweep applies the last update and forms the next output together.
 """
 
 from collections.abc import Callable
@@ -10,17 +10,31 @@ from typing import Any
 
 import numpy as np
 
+from momentap.engine.base import GIVEN
 from momentap.engine.control import clipped
 from momentap.engine.time.driver import runaway_power
 from momentap.engine.time.plan import Plan
 from momentap.jit.compile import routine
-from momentap.jit.vectors import WIDTH, ahead, conjugate, fill, fma, load, narrowed, pointer, store, total
+from momentap.jit.sums import dot
+from momentap.jit.vectors import WIDTH, ahead, conjugate, fill, fma, load, narrowed, pointer, private, store, total
 from momentap.rules.base import Needs, Sample, Update
 from momentap.rules.control import StepControl
+from momentap.state import Record
 
 _REAL = np.dtype(np.float64)
 #: From this many vectors on, four are summed side by side, so that no multiply-add waits for another.
 _LONG = 16
+
+
+class Direct(Record):
+    #: The ones and zeros of the first vector of w.
+    mask: int
+    #: While this is not 0, the output is formed from the x at this address, and is heard through a secondary path:
+    #: its length, and its response with the last tap first. `played` gets the output.
+    x: int
+    path_taps: int
+    path: int
+    played: int
 
 
 def sweep_lanes(size: int, dtype: np.dtype) -> int:
@@ -30,51 +44,53 @@ def sweep_lanes(size: int, dtype: np.dtype) -> int:
 
 @cache
 def direct_loop(update: Callable[..., Update], record: np.dtype, dtype: np.dtype, needs: Needs, lanes: int) -> Any:
-    """Compile the loop for a rule's `update`. The plan's `own` is the ones and zeros of the first vector of w."""
+    """Compile the loop for a rule's `update`."""
     runaway, real = runaway_power(dtype), np.finfo(dtype).dtype.type
     _, reads_overlap, reads_m, has_momentum, has_decay = needs
 
-    def direct(address: int, start: int, stop: int, adapt: int) -> int:
-        plan = pointer(address, Plan)
-        p, control, inputs, padded = (
-            pointer(plan.numbers, record),
-            pointer(plan.control, StepControl),
-            plan.inputs,
-            plan.padded,
-        )
-        w, m, mask = pointer(plan.w, dtype), pointer(plan.m, dtype), load(pointer(plan.own, dtype), 0, lanes)
+    def direct(address: int, start: int, stop: int, job: int) -> int:
+        plan = private(pointer(address, Plan))
+        p, control, own = pointer(plan.numbers, record), pointer(plan.control, StepControl), pointer(plan.own, Direct)
+        w, m, inputs, padded = pointer(plan.w, dtype), pointer(plan.m, dtype), plan.inputs, plan.padded
         d, raw_y, steps = pointer(plan.d, dtype), pointer(plan.raw_y, dtype), pointer(plan.step, _REAL)
-        gain = dtype.type(0)
-        for t in range(start, stop):
-            u = ahead(pointer(plan.frames, dtype), (t + 1) * inputs - padded)
+        chosen = Update(0.0, 0.0)
+        for t in range(start, stop + 1):
+            first, gain = (t + 1) * inputs - padded, narrowed(chosen.gain, dtype)
+            u, heard = ahead(pointer(plan.frames, dtype), first), ahead(pointer(own.x or plan.frames, dtype), first)
             outputs = velocities = overlaps = fill(dtype.type(0), lanes)
-            for i in range(0, padded, lanes):
-                now = load(u, i, lanes)
-                outputs = fma(load(w, i, lanes), now, outputs)
+            before, i = load(u, -inputs, lanes) * load(pointer(own.mask, dtype), 0, lanes), 0
+            while True:
+                weights, velocity, direction = load(w, i, lanes), load(m, i, lanes), conjugate(before)
+                if chosen.step:
+                    if has_decay:
+                        weights = weights * real(chosen.decay)
+                    if has_momentum:
+                        velocity = fma(gain, direction, velocity * real(chosen.momentum))
+                        store(m, i, velocity)
+                    weights = weights + velocity if has_momentum else fma(gain, direction, weights)
+                    store(w, i, weights)
+                outputs = fma(weights, load(heard, i, lanes), outputs)
                 if reads_m:
-                    velocities = fma(load(m, i, lanes), now, velocities)
+                    velocities = fma(velocity, load(u, i, lanes), velocities)
                 if reads_overlap:
-                    overlaps = fma(conjugate(load(u, i - inputs, lanes)), now if i else now * mask, overlaps)
-            raw_y[t] = y = total(outputs)
+                    overlaps = fma(direction, load(u, i, lanes), overlaps)
+                i += lanes
+                if i >= padded:
+                    break
+                before = load(u, i - inputs, lanes)
+            if t == stop:
+                break
+
+            y = total(outputs)
+            if own.x:
+                played, path, earlier = pointer(own.played, dtype), pointer(own.path, dtype), own.path_taps - 1
+                played[t] = y
+                y = path[earlier] * y + dot(path, ahead(played, t - earlier), earlier)
             chosen = Update(0.0, 0.0)
-            if adapt:
-                energy = pointer(plan.energy, _REAL)[t]
-                chosen = update(
-                    p, Sample(clipped(d[t] - y, control), energy, total(overlaps), total(velocities)), control
-                )
-            steps[t], gain = chosen.step, narrowed(chosen.gain, dtype)
-            for i in range(0, padded if chosen.step else 0, lanes):
-                direction, weights = conjugate(load(u, i, lanes)), load(w, i, lanes)
-                if not i:
-                    direction = direction * mask
-                if has_decay:
-                    weights = weights * real(chosen.decay)
-                if has_momentum:
-                    velocity = fma(gain, direction, load(m, i, lanes) * real(chosen.momentum))
-                    store(m, i, velocity)
-                    store(w, i, weights + velocity)
-                else:
-                    store(w, i, fma(gain, direction, weights))
-        return int(not abs(gain) < runaway)
+            if job:
+                error, energy = d[t] if job == GIVEN else clipped(d[t] - y, control), pointer(plan.energy, _REAL)[t]
+                chosen = update(p, Sample(error, energy, total(overlaps), total(velocities)), control)
+            raw_y[t], steps[t] = y, chosen.step
+        return int(not abs(chosen.gain) < runaway)
 
     return routine(direct)

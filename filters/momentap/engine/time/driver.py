@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from momentap.engine.base import ADAPT
+from momentap.engine.base import ADAPT, GIVEN
 from momentap.engine.control import HOP, Hop, forget, update_control
 from momentap.engine.gate import gated
 from momentap.engine.time.plan import Plan, Sums
@@ -57,7 +57,8 @@ def driver(dtype: np.dtype) -> Any:
             end = min(stop, start + period - ((start - plan.history) & (period - 1)))
             if plan.measuring:
                 _slide_energy(plan, start, end, dtype)
-            taken, overflowed = end - plan.history, call(plan.loop, address, start, end, job)
+            loop = plan.loop_for_errors if job == GIVEN else plan.loop
+            taken, overflowed = end - plan.history, call(loop, address, start, end, job)
             if control.on:
                 _publish_gated(plan, start, end, job, runaway, dtype)
                 if taken & (HOP - 1) == 0 and _end_hop(plan, end, job, runaway, dtype):

@@ -42,13 +42,15 @@ class Variant(NamedTuple):
     automatic: bool
     #: The places in the rule's record of the constants that are False.
     switched_off: tuple[int, ...]
+    #: Whether the buffer's d is the error itself.
+    given: bool
 
 
 @cache
 def lookahead_loop(update: Callable[..., Update], record: np.dtype, dtype: np.dtype, variant: Variant) -> Any:
     """Compile the loop for a rule's `update`, whose parameters are in a `record`."""
     length, runaway, real = block_length(dtype), runaway_power(dtype), np.finfo(dtype).dtype.type
-    needs, automatic = variant.needs, variant.automatic
+    needs, automatic, given = variant.needs, variant.automatic, variant.given
     switched_off = sum(1 << place for place in variant.switched_off)
     numbers = len(record)
     has_momentum, has_decay, general = needs.momentum, needs.decay, needs.momentum or needs.decay
@@ -90,7 +92,7 @@ def lookahead_loop(update: Callable[..., Update], record: np.dtype, dtype: np.dt
                     else:
                         chosen = Update(0.0, 0.0)
                         if adapt:
-                            learnt = clipped(error, control) if automatic else error
+                            learnt = clipped(error, control) if automatic else d[t] if given else error
                             chosen = update(p, Sample(learnt, np.float64(row[0].real), row[1 - length], v0), control)
                         moving, momentum, decay = (
                             chosen.step != 0,

@@ -26,6 +26,8 @@ class Plan(Record):
     energy: int
     #: The rule's routine and its records: `StepControl`, `Sums`, and the rule's numbers.
     loop: int
+    #: The routine for the job GIVEN.
+    loop_for_errors: int
     control: int
     sums: int
     numbers: int

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from momentap.engine.base import Engine, running
 from momentap.engine.buffer import SampleBuffer
 from momentap.engine.memory import Directory, Layout, in_tap_order
 from momentap.engine.time import far, near
 from momentap.engine.time.base import TimeEngine
 from momentap.engine.time.blocks import Blocks, block_length
-from momentap.engine.time.direct import direct_loop, sweep_lanes
+from momentap.engine.time.direct import Direct, direct_loop, sweep_lanes
 from momentap.engine.time.lookahead import Variant, lookahead_loop
 from momentap.engine.time.pending import catch_up
 from momentap.jit.fft64 import BLOCK, GROUP_BYTES, tables
@@ -32,13 +33,19 @@ def split(rule: Rule, sizes: Sizes) -> tuple[int, int]:
     groups = -int(-(sizes.taps - BLOCK - _GROUP_COST * group) // group)
     near_taps = max(BLOCK, -(-(sizes.taps - groups * group) // length) * length)
     cost = near_taps + groups * group * _GROUP_COST + _FAR_COSTS[rule.needs().momentum]
-    if sizes.is_complex or sizes.inputs > 1 or groups < 1 or cost >= sizes.taps:
+    if sizes.is_complex or sizes.inputs > 1 or sizes.filtered_x or groups < 1 or cost >= sizes.taps:
         return sizes.taps, 0
     return near_taps, groups
 
 
 def looks_ahead(sizes: Sizes) -> bool:
-    return sizes.inputs == 1 or sizes.taps >= _LEAST_TAPS
+    return not sizes.filtered_x and (sizes.inputs == 1 or sizes.taps >= _LEAST_TAPS)
+
+
+def textbook(engine: Engine) -> "RecursionEngine | None":
+    """The engine at work, if it runs the common recursion with a step. It can then learn from any error."""
+    engine = running(engine)
+    return engine if isinstance(engine, RecursionEngine) and not engine.rule.automatic else None
 
 
 class RecursionEngine(TimeEngine):
@@ -62,7 +69,8 @@ class RecursionEngine(TimeEngine):
             self._prepare_blocks()
         else:
             padding, lanes = self.arrays["w"].size - sizes.size, self.sweep()[1]
-            self.plan.enter(own=(np.arange(lanes) >= padding).astype(sizes.dtype))
+            self.direct = Directory(Direct, mask=(np.arange(lanes) >= padding).astype(sizes.dtype))
+            self.plan.enter(own=self.direct)
         if self._groups:
             self._prepare_far_taps()
 
@@ -128,16 +136,24 @@ class RecursionEngine(TimeEngine):
             layouts["outputs"] = Layout((2, BLOCK), dtype)
         return layouts
 
-    def loop(self) -> Any:
+    def loop(self, given: bool = False) -> Any:
         update, needs, dtype = type(self.rule).update, self.rule.needs(), self.sizes.dtype
         if not self._length:
             return direct_loop(update, self.record, dtype, needs, self.sweep()[1])
         constants = enumerate(self.rule.constants().values(), len(self.rule.variables))
-        variant = Variant(needs, self.rule.automatic, tuple(place for place, value in constants if value is False))
+        variant = Variant(
+            needs, self.rule.automatic, tuple(place for place, value in constants if value is False), given
+        )
         return lookahead_loop(update, self.record, dtype, variant)
+
+    def prepare_for_errors(self) -> None:
+        """Compile the loop for the job GIVEN. Retuning drops it."""
+        if not self.plan.fields.loop_for_errors:
+            self.plan.enter(loop_for_errors=self.loop(given=True))
 
     def configure(self) -> None:
         super().configure()
+        self.plan.enter(loop_for_errors=0 if self._length else self.loop())
         needs, self._unrolled[:] = self.rule.needs(), 0
         self._blocks.enter(momentum=needs.momentum, general=needs.momentum or needs.decay)
         if self._length:

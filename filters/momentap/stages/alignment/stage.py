@@ -194,7 +194,7 @@ class Alignment(Stage):
     def _follow(self, channels: Sequence[Channel], move: float) -> None:
         """When the path has moved or come back, move with it, and take the weights that suit the newest d best."""
         if abs(move) < _LEAST_MOVE and self._status.misses < 2:
-            return
+            return None
         line, before, present = self._line, self._line.delay, _weights(channels)
         d, tap = self._d[-self._frame // 2 :], self._path.lag - move - before
         least = _ac_energy(error(present, line.history(len(d) + self._config.taps), d))
