@@ -78,7 +78,7 @@ class SecondaryPath(Stateful):
     def changed(self) -> None:
         """Follow a change to the engine's rule or weights."""
         engine = textbook(self._engine)
-        direct = engine and engine.direct
+        direct = None if engine is None else engine.direct
         if direct is not None:
             direct.enter(path_taps=len(self._reversed), path=self._reversed, played=self.y)
         self.plan.enter(direct=direct or 0)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from momentap.config import Config
 from momentap.engine.base import ADAPT, GAP, GIVEN, running
 from momentap.engine.buffer import Place
 from momentap.engine.memory import Directory
@@ -97,7 +98,9 @@ class Loop:
         )
         self._prepared: Config | None = None
         self._output, self._implied = _kernels(self._dtype)
-        self._queue = Queue(*(np.zeros((n, 0), self._dtype) for n in (config.x_channels, config.d_channels)), 0)
+        self._queue = Queue(
+            np.zeros((config.x_channels, 0), self._dtype), np.zeros((config.d_channels, 0), self._dtype), 0
+        )
         #: The position after the last output, and the length of that call if samples before it were given up.
         self.end, self._resume = -1, 0
 

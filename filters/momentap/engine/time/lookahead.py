@@ -52,7 +52,7 @@ def lookahead_loop(update: Callable[..., Update], record: np.dtype, dtype: np.dt
     length, runaway, real = block_length(dtype), runaway_power(dtype), np.finfo(dtype).dtype.type
     needs, automatic, given = variant.needs, variant.automatic, variant.given
     switched_off = sum(1 << place for place in variant.switched_off)
-    numbers = len(record)
+    numbers = len(record.names or ())
     has_momentum, has_decay, general = needs.momentum, needs.decay, needs.momentum or needs.decay
 
     def lookahead(address: int, start: int, stop: int, adapt: int) -> int:
