@@ -1,6 +1,9 @@
 """Banks through every interface, and the states that reports and listings give."""
 
+import io
+
 import numpy as np
+import soundfile
 
 import momentap as mt
 from momentap_client import connect
@@ -45,3 +48,14 @@ def test_the_list_says_when_the_monitor_is_off_and_knows_filters_at_rest(serve):
             f.process(X[:, 0], D[:, 0])
     server.stop()
     assert listed_states(serve()) == {"off": "unmonitored", "on": "steady"}
+
+
+def test_a_stream_takes_and_gives_ulaw(serve):
+    server, raw = serve(), {"format": "RAW", "subtype": "ULAW", "samplerate": 8000}
+    server.http.put("/v1/filters/a", json=BANK)
+    soundfile.write(coded := io.BytesIO(), 0.1 * np.hstack([X, D])[:500], **raw)
+    heard, _ = soundfile.read(io.BytesIO(coded.getvalue()), channels=6, **raw)
+    with Talk(server, "a", format="ulaw") as talk:
+        answer, _ = soundfile.read(io.BytesIO(talk.ask(coded.getvalue())), channels=6, **raw)
+    exact = np.hstack(mt.Filter(**BANK).process(heard[:, :3], heard[:, 3:]))
+    np.testing.assert_allclose(answer, exact, rtol=1 / 32, atol=6 / 32768)  # half a step
