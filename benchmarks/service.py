@@ -142,15 +142,17 @@ async def cores(server, _):
 async def holds(server, count, packets, settings):
     """Whether p99 stays under 5 ms in one of two tries, since any stall of the machine spoils a try."""
     clients = await streams(server, count, **settings)
-    await pace(clients, packets, 0.5)
-    for _ in range(2):
+    for seconds in (0.5, 2, 2):  # The first is a warm-up.
+        started = time.perf_counter()
+        await pace(clients, packets, seconds)
+        on_time = time.perf_counter() - started < seconds + 0.1
         for client in clients:
             await client.drain()
-            del client.latencies[:]
-        started = time.perf_counter()
-        await pace(clients, packets, 2)
-        if held := time.perf_counter() - started < 2.1 and p99_ms(clients) < 5:
+        held = seconds > 1 and on_time and p99_ms(clients) < 5
+        if held or time.perf_counter() - started > seconds + 0.5:  # A server this far behind gets no other try.
             break
+        for client in clients:
+            del client.latencies[:]
     await close(clients)
     return held
 

@@ -127,6 +127,7 @@ class RemoteFilter {
   async save() { await this.#stream.command({ type: "save" }); }
   async weights() { return (await this.#read("/weights")).weights; }
   report(output = 0) { return this.#read(`/report?output=${encodeURIComponent(output)}`); }
+  response(output = 0) { return this.#read(`/response?output=${encodeURIComponent(output)}`); }
   /** The report of every output, or of every channel of a bank. */
   async reports() { return (await this.#read("/reports")).reports; }
 

@@ -11,7 +11,7 @@ import numpy as np
 from momentap import snapshot, wire
 from momentap.config import Config
 from momentap.errors import InputError, MomentapError
-from momentap.monitor import Details, Report
+from momentap.monitor import Details, Report, Response
 from momentap.pipeline import validation
 from momentap.rules.base import Rule
 from momentap.wire import ServiceError, events
@@ -145,6 +145,9 @@ class AsyncRemoteFilter:
     async def details(self, output: int = 0, matrices: bool = False) -> Details:
         query = {"output": output, "matrices": bool(matrices)}
         return await self._read("/details", Details.model_validate_json, lambda r: r.position, **query)
+
+    async def response(self, output: int = 0) -> Response:
+        return await self._read("/response", Response.model_validate_json, lambda r: r.position, output=output)
 
     async def snapshot(self) -> bytes:
         return await self._read("/snapshot", bytes, lambda data: snapshot.peek(data).position)

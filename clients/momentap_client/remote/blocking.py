@@ -15,7 +15,7 @@ import numpy as np
 
 import momentap
 from momentap.config import Config
-from momentap.monitor import Details, Report
+from momentap.monitor import Details, Report, Response
 from momentap.wire import ServiceError
 from momentap_client.remote.asynchronous import AsyncRemoteFilter
 
@@ -110,6 +110,9 @@ class RemoteFilter:
 
     def details(self, output: int = 0, matrices: bool = False) -> Details:
         return self._run(self._remote.details, output, matrices)
+
+    def response(self, output: int = 0) -> Response:
+        return self._run(self._remote.response, output)
 
     def retune(self, **changes: Any) -> None:
         self._run(self._remote.retune, **changes)

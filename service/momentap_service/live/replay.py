@@ -72,13 +72,16 @@ class ReplayState:
     def begin(
         cls, filter: Filter, epoch: str | None = None, arguments: dict[str, Any] | None = None, keep: bool = True
     ) -> Self:
+        filter.warm_up()
         config = filter.config.model_dump(mode="json")
         return cls(filter, _name_epoch(epoch), config, config, arguments=arguments or {}, keep=keep)
 
     @classmethod
     def load(cls, meta: Meta, row: Row) -> Self:
+        filter = Filter.restore(row.snapshot)
+        filter.warm_up()  # Here, in a thread, and not on the event loop in the middle of a stream.
         return cls(
-            Filter.restore(row.snapshot),
+            filter,
             meta.epoch,
             meta.created,
             meta.config,

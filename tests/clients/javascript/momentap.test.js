@@ -165,6 +165,7 @@ test("a bank that is not kept has a report for each channel", async (t) => {
   await f.process([...x].map((value) => [value, -value]), [...d].map((value) => [value, value]));
   assert.deepEqual((await f.weights())[0].map((w) => w.toFixed(6)), ["0.500000", "-0.500000"]);
   assert.deepEqual((await f.reports()).map((report) => report.position), [x.length, x.length]);
+  assert.equal((await f.response(1)).values[0][0].toFixed(4), "-0.2500");
   assert.equal((await pushed).reports.length, 2);
   await assert.rejects(connect(url, name, { config: { ...config, channels: 2 } }), { code: "config_conflict" });
 });

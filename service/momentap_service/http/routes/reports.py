@@ -12,6 +12,7 @@ from starlette.types import Receive, Scope, Send
 from momentap import wire
 from momentap.errors import MomentapError
 from momentap.filter import Filter
+from momentap.monitor import Response as FrequencyResponse
 from momentap.monitor.report import Details, Report
 from momentap_service import limits
 from momentap_service.http.routes.exchange import Name, TheService, json_response
@@ -47,6 +48,16 @@ async def get_details(name: Name, service: TheService, output: Which = 0, matric
 
     def look(filter: Filter) -> Response:
         return Response(filter.details(output, matrices).model_dump_json(), media_type="application/json")
+
+    return await service.registry.inspect(name, look)
+
+
+@router.get("/response", response_model=FrequencyResponse)
+async def get_response(name: Name, service: TheService, output: Which = 0) -> Response:
+    """The frequency response, with its error bars, its coherence, and the bands that x has not excited."""
+
+    def look(filter: Filter) -> Response:
+        return Response(filter.response(output).model_dump_json(), media_type="application/json")
 
     return await service.registry.inspect(name, look)
 
