@@ -19,8 +19,8 @@ LIGHT_WORK = 2_000_000
 """Up to this many multiply-adds, about 0.2 ms, a frame is filtered on the event loop."""
 SAMPLE_OVERHEAD = 200
 """What a sample costs besides its taps, in multiply-adds."""
-LIGHT_FILTER_BYTES = 8 << 20
-"""Now and then a frame makes a filter pass over all its memory, which for a larger one takes milliseconds."""
+LIGHT_FILTER_BYTES = 16 << 20
+"""Now and then a frame makes a filter pass over all its memory, which for a larger one takes over 5 ms."""
 
 
 def light_samples(config: Config) -> int:
