@@ -95,7 +95,7 @@ def forget(c: StepControl) -> None:
         c.input_level = c.error_power = c.error_envelope = c.output_gain = 0.0
     c.regularisation, c.error_limit = c.tiny + _FIRST_REGULARISATION * c.input_level, _NO_LIMIT
     c.input_peak, c.clock = c.input_level, 0.0
-    c.d_power = c.e_power = c.y_power = c.u_power = c.evidence = c.proven = 0.0
+    c.d_power = c.e_power = c.y_power = c.u_power = c.evidence = c.proven = c.verified = 0.0
     c.correlation = c.correlation_square = c.correlation_error = 0.0
     c.usual_residual = c.trust = 1.0
 
@@ -109,6 +109,8 @@ def clipped(e: Any, control: StepControl) -> Any:
 
 def update_control(c: StepControl, hop: Hop) -> bool:
     """Take in one hop. Return whether the weights must be cleared."""
+    if c.verified:
+        c.proven = c.output_gain = 1.0
     c.error_power = max(hop.ee, 0.5 * (hop.ee + c.error_power))
     c.error_limit = _CLIP * c.error_power if c.proven else _NO_LIMIT
     energy = max(hop.xx, hop.energy)
@@ -116,7 +118,7 @@ def update_control(c: StepControl, hop: Hop) -> bool:
         return False
     rate = HOP / max(_WINDOW_A_WEIGHT * c.size, _LEAST_WINDOW)
     weight = _average_powers(c, hop, energy, rate)
-    if c.e_power > (_HARM_WHEN_SURE if c.evidence > _SURE else _HARM) * c.d_power:
+    if c.e_power > (_HARM_WHEN_SURE if c.evidence > _SURE else _HARM) * c.d_power and not c.verified:
         forget(c)
         return True
 
@@ -165,7 +167,7 @@ def _track_usual_residual(c: StepControl, residual: float, activity: float, rate
 
 def _weigh_evidence(c: StepControl, gain: float, rate: float) -> None:
     c.evidence = min(max(c.evidence + HOP * gain, 0.0), _MOST_EVIDENCE)
-    if c.evidence > _PROOF:
+    if c.evidence > _PROOF or c.verified:
         c.proven = 1.0
     elif c.evidence == 0 and c.e_power > _DISPROOF * c.d_power:
         c.proven = 0.0

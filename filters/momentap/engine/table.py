@@ -3,6 +3,7 @@
 from momentap.engine.base import Engine
 from momentap.engine.frequency.kalman import KalmanEngine
 from momentap.engine.frequency.pbfdaf import PBFDAFEngine
+from momentap.engine.least_squares.engine import LeastSquaresEngine
 from momentap.engine.switch import SwitchEngine
 from momentap.engine.time.recursion import RecursionEngine
 from momentap.engine.updates.affine_projection import AffineProjectionEngine
@@ -17,6 +18,7 @@ from momentap.rules.base import Rule, SampleRule
 from momentap.rules.block_lms import BlockLMS
 from momentap.rules.ipnlms import IPNLMS
 from momentap.rules.kalman import Kalman
+from momentap.rules.least_squares import LeastSquares
 from momentap.rules.pbfdaf import PBFDAF
 from momentap.rules.rls import RLS
 from momentap.rules.sign_data import SignData
@@ -29,6 +31,7 @@ _ENGINES: dict[type, type[Engine]] = {
     BlockLMS: BlockLMSEngine,
     IPNLMS: ProportionateEngine,
     Kalman: KalmanEngine,
+    LeastSquares: LeastSquaresEngine,
     PBFDAF: PBFDAFEngine,
     RLS: RLSEngine,
     SignData: SignsEngine,

@@ -37,6 +37,8 @@ class ControlState(Record):
     evidence: float
     #: 1 once `evidence` has passed its threshold.
     proven: float
+    #: 1 while the engine has its own proof of the weights. They are then neither faded nor cleared.
+    verified: float
     #: Long sums over hops: of e·y, of its square, and of e².
     correlation: float
     correlation_square: float

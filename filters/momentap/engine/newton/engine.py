@@ -56,7 +56,9 @@ def _spans(count: int) -> int:
 
 
 class NewtonEngine(TimeEngine):
-    """`own` is the plan's `Newton` record."""
+    """`own` is the plan's record, of the class `own_record`."""
+
+    own_record = Newton
 
     def __init__(self, buffer: SampleBuffer, rule: Rule, sizes: Sizes) -> None:
         self._dimensions = dimensions = _dimensions(sizes)
@@ -67,7 +69,7 @@ class NewtonEngine(TimeEngine):
         margin, taper = _spans(order * inputs + 1), aligned(dimensions["window"], dtype)
         taper[:] = colour.taper(len(taper))
         self.own = Directory(
-            Newton,
+            self.own_record,
             **dimensions,
             **learnt,
             weights=self.arrays["w"],
