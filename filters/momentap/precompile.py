@@ -1,10 +1,9 @@
 """Compile the usual kernels now, so that no filter waits for them later: `python -m momentap.precompile`.
 
-They go to numba's cache, which is keyed by processor. Anything else, or another processor, compiles on first use.
+They go to the kernel cache, which is keyed by processor. Anything else, or another processor, compiles on first use.
 """
 
 from collections.abc import Iterator
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,16 +12,18 @@ from momentap.filter import Filter
 from momentap.presets import PRESETS
 from momentap.rules import RULES
 
-# The direct loop is compiled for its length. 1,024 taps stand for nearly every longer filter.
-_LENGTHS = (16, 32, 64, 128, 256, 1024)
+#: One kernel serves every length, and filters from about this many taps on add that of the far taps.
+_LONG = 4096
 _COMMON_RULES = ("nlms", "lms", "momentum", "adaptive_momentum")
 
 
 def usual_settings() -> Iterator[dict[str, Any]]:
     for dtype in ("float64", "float32"):
-        for rule, taps in [*product(_COMMON_RULES, _LENGTHS), *product(RULES, [64])]:
-            yield {"taps": taps, "rule": rule, "dtype": dtype}
-        yield {"taps": 1024, "align": True, "dtype": dtype}
+        for name in RULES.built_in:
+            yield {"taps": 64, "rule": name, "dtype": dtype}
+        for name in _COMMON_RULES:
+            yield {"taps": _LONG, "rule": {"name": name, "step": 1e-6}, "dtype": dtype}
+        yield {"taps": _LONG, "align": True, "dtype": dtype}
     for preset in PRESETS:
         yield {"preset": preset, "rate": 16_000}
 

@@ -1,6 +1,7 @@
 """Ensembles of real filters, to set beside the predictions."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from momentap.errors import InputError
+from momentap.errors import DivergenceError, InputError
 from momentap.formulas.arrays import Array, sample_counts
 
 if TYPE_CHECKING:  # So that the formulas can be used without loading numba.
@@ -20,9 +21,11 @@ class Ensemble:
     """What many runs of one filter did."""
 
     weights: Array
-    """Shaped (runs, times, *the filter's weights)."""
+    """Shaped (runs, times, *the filter's weights); NaN from the stretch in which a run diverged."""
     error_power: Array
-    """The mean of |e|² over all runs, from the time before up to each time; 0 for an empty stretch."""
+    """The mean of |e|² over the runs that are left, from the time before up to each time; 0 for an empty stretch."""
+    diverged: Array
+    """Shaped (runs, times): whether the run has diverged by then."""
 
 
 def simulate(model: "Filter", signals: Iterable[tuple[ArrayLike, ArrayLike]], times: ArrayLike) -> Ensemble:
@@ -34,15 +37,18 @@ def simulate(model: "Filter", signals: Iterable[tuple[ArrayLike, ArrayLike]], ti
         x, d = map(np.asarray, pair)
         if len(d) < counts[-1]:
             raise InputError(f"a run has {len(d)} samples, but the times go up to {counts[-1]}")
-        f = model.copy()
-        path = []
-        for stretch in stretches:
-            _, e = f.process(x[stretch], d[stretch])
-            # Not a BLAS product, whose threads would cost more than the filter.
-            energies.append(np.einsum("i,i", e.ravel(), e.ravel().conj()).real)
-            path.append(f.weights)
-        runs.append(np.array(path))
+        f, energy = model.copy(), np.full(len(counts), np.nan)
+        path = np.full((len(counts), *f.weights.shape), np.nan, f.config.dtype)
+        with suppress(DivergenceError):
+            for index, stretch in enumerate(stretches):
+                _, e = f.process(x[stretch], d[stretch])
+                # Not a BLAS product, whose threads would cost more than the filter.
+                energy[index], path[index] = np.einsum("i,i", e.ravel(), e.ravel().conj()).real, f.weights
+        runs.append(path)
+        energies.append(energy)
     if not runs:
         raise InputError("signals must hold at least one pair (x, d)")
     samples = np.maximum(np.diff(counts, prepend=0), 1)
-    return Ensemble(np.array(runs), np.reshape(energies, (len(runs), -1)).mean(axis=0) / samples)
+    diverged = np.isnan(energies)
+    with np.errstate(invalid="ignore"):  # NaN where no run is left
+        return Ensemble(np.array(runs), np.nansum(energies, axis=0) / (~diverged).sum(axis=0) / samples, diverged)

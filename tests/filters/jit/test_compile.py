@@ -10,14 +10,18 @@ from pathlib import Path
 import pytest
 
 import momentap
+from momentap.jit import cache
+from momentap.jit.compile import kernel
 from tests.filters.signals import system
 from tests.support import ROOT
 
 FIRST_WEIGHT = """
 import momentap as mt
-f = mt.Filter(1, mt.LMS(step=0.25), monitor=False)
+from numba.core.event import install_recorder
+with install_recorder("numba:compile") as events:
+    f = mt.Filter(1, mt.LMS(step=0.25), monitor=False)
 f.process(1.0, 1.0)
-print("weight", f.weights[0])
+print("compiled" * bool(events.buffer), f.weights[0])
 """
 
 
@@ -26,16 +30,43 @@ def run(code, **env):
     return subprocess.run([sys.executable, "-c", code], env=env, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout
 
 
-def test_a_second_start_compiles_nothing_and_an_edited_helper_is_noticed(tmp_path):
+def test_the_cache_is_used_survives_damage_and_notices_an_edited_helper(tmp_path):
     shutil.copytree(Path(momentap.__file__).parent, tmp_path / "momentap", ignore=shutil.ignore_patterns("__pycache__"))
-    env = {"PYTHONPATH": tmp_path, "NUMBA_CACHE_DIR": tmp_path / "cache", "NUMBA_DEBUG_CACHE": 1}
-    assert b"data saved" in run(FIRST_WEIGHT, **env)
-    warm = run(FIRST_WEIGHT, **env)
-    assert b"data saved" not in warm
-    assert b"weight 0.25" in warm
+    env = {"PYTHONPATH": tmp_path, "NUMBA_CACHE_DIR": tmp_path}
+    assert run(FIRST_WEIGHT, **env).split() == [b"compiled", b"0.25"]
+    assert run(FIRST_WEIGHT, **env).split() == [b"0.25"]
+    for entry, length in zip(sorted(tmp_path.glob("momentap/feed*.kernel")), (0, 1000), strict=True):
+        entry.write_bytes(entry.read_bytes()[:length])
     helper = tmp_path / "momentap" / "rules" / "steps.py"
     helper.write_text(helper.read_text().replace("else p.step\n", "else 2 * p.step\n"))
-    assert b"weight 0.5" in run(FIRST_WEIGHT, **env)
+    assert run(FIRST_WEIGHT, **env).split() == [b"compiled", b"0.5"]
+
+
+def test_a_cache_that_cannot_be_written_is_done_without(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setattr(cache, "folders", lambda: [tmp_path / "file" / "below"])
+    assert kernel(lambda value: value + 1)(1) == 2
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+def test_a_child_that_is_forked_while_a_thread_compiles_can_compile(tmp_path):
+    code = """
+import os, signal, threading, time
+from numba.core.compiler_lock import global_compiler_lock
+from momentap.jit.compile import kernel
+def compile_slowly():
+    with global_compiler_lock:
+        started.set()
+        time.sleep(0.3)
+started = threading.Event()
+threading.Thread(target=compile_slowly).start()
+started.wait()
+if not os.fork():
+    signal.alarm(60)
+    os._exit(kernel(lambda value: value + 1)(6))
+print(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+    assert run(code, NUMBA_CACHE_DIR=tmp_path).split() == [b"7"]
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the features are those of x86")

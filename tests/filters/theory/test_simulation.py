@@ -21,3 +21,12 @@ def test_every_run_starts_from_the_model_and_leaves_it_alone(model):
 def test_missing_samples_are_named(model, signals, cause):
     with pytest.raises(mt.InputError, match=cause):
         theory.simulate(model, signals, [5])
+
+
+def test_a_run_that_diverges_leaves_the_others_alone():
+    x, f = np.random.default_rng(0).standard_normal(400), mt.Filter(2, mt.LMS(step=0.1), monitor=False)
+    calm, both = (theory.simulate(f, [(x, x), *more], [1, 400]) for more in ([], [(100 * x, x)]))
+    assert both.diverged.tolist() == [[False, False], [False, True]]
+    assert np.isnan(both.weights[1, 1]).all()
+    assert np.array_equal(both.weights[0], calm.weights[0])
+    assert both.error_power[1] == calm.error_power[1]
