@@ -124,6 +124,9 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a*b + c, where c is a vector."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        if isinstance(a, types.Float) and isinstance(b, Vector):  # It scales real and imaginary parts alike.
+            scale = spread(builder, [context.cast(builder, values[0], a, c.part)], c.lanes * c.parts)
+            return fused(builder, scale, values[1], values[2])
         first, second = (_widen(context, builder, value, kind, c) for value, kind in zip(values, (a, b), strict=False))
         return _product(builder, c, first, second, values[2])
 
@@ -217,6 +220,13 @@ def lane(_: Any, vector: Any, index: Any) -> Any:
         return parts[0] if vector.parts == 1 else cgutils.pack_struct(builder, parts)
 
     return vector.dtype(vector, index), emit
+
+
+@intrinsic
+def is_complex(_: Any, number: Any) -> Any:
+    """Whether a number's type is complex. The branch that is not taken is compiled away."""
+    answer = isinstance(number, types.Complex)
+    return types.boolean(number), lambda context, *_: context.get_constant(types.boolean, answer)
 
 
 @intrinsic

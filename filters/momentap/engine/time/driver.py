@@ -13,7 +13,19 @@ from momentap.engine.control import HOP, Hop, forget, update_control
 from momentap.engine.gate import gated
 from momentap.engine.time.plan import Plan, Sums
 from momentap.jit.compile import routine
-from momentap.jit.vectors import NO_DENORMALS, ahead, call, conjugate, fma, load, pointer, swap_float_mode, total
+from momentap.jit.vectors import (
+    NO_DENORMALS,
+    Pointer,
+    ahead,
+    call,
+    conjugate,
+    fill,
+    fma,
+    load,
+    pointer,
+    swap_float_mode,
+    total,
+)
 from momentap.rules.control import StepControl
 from momentap.scalars import squared
 from momentap.sizes import sample_limit
@@ -30,6 +42,8 @@ _RUNAWAY = 1e5
 _LOUDEST = 40
 #: Samples in a run that nothing else cuts short. They fit the first-level cache.
 _LONGEST_RUN = 1024
+#: Inputs whose squares are summed side by side.
+_LANES = 8
 
 
 def runaway_power(dtype: np.dtype) -> float:
@@ -79,21 +93,31 @@ def driver(dtype: np.dtype) -> Any:
 
 def _measure(plan: Plan, newest: int, dtype: np.dtype) -> None:
     """Sum ‖u‖² afresh."""
-    u, energy = ahead(pointer(plan.frames, dtype), (newest + 1 - plan.taps) * plan.inputs), 0.0
-    for i in range(plan.taps * plan.inputs):
-        energy += squared(u[i])
-    sums = pointer(plan.sums, Sums)
-    sums.energy = sums.energy_peak = energy
+    u, sums = ahead(pointer(plan.frames, dtype), (newest + 1 - plan.taps) * plan.inputs), pointer(plan.sums, Sums)
+    sums.energy = 0.0
+    for tap in range(plan.taps):
+        sums.energy += _power(ahead(u, tap * plan.inputs), plan.inputs)
+    sums.energy_peak = sums.energy
+
+
+def _power(row: Pointer, inputs: int) -> float:
+    """Σ|x|² over one sample of every input."""
+    power, whole = 0.0, inputs & -_LANES
+    if whole:
+        squares = fill(row[0] - row[0], _LANES)
+        for i in range(0, whole, _LANES):
+            squares = fma(conjugate(load(row, i, _LANES)), load(row, i, _LANES), squares)
+        power += total(squares).real
+    for i in range(whole, inputs):
+        power += squared(row[i])
+    return power
 
 
 def _slide_energy(plan: Plan, start: int, stop: int, dtype: np.dtype) -> None:
     x, energies, inputs = pointer(plan.frames, dtype), pointer(plan.energy, _REAL), plan.inputs
     size, sums = plan.taps * inputs, pointer(plan.sums, Sums)
     for t in range(start, stop):
-        change = 0.0
-        for i in range(t * inputs, (t + 1) * inputs):
-            change += squared(x[i]) - squared(x[i - size])
-        sums.energy += change
+        sums.energy += _power(ahead(x, t * inputs), inputs) - _power(ahead(x, t * inputs - size), inputs)
         sums.energy_peak = max(sums.energy_peak, sums.energy)
         if sums.energy < FALL * sums.energy_peak or t == plan.history:
             _measure(plan, t, dtype)

@@ -34,6 +34,7 @@ from momentap.jit.vectors import (
     differ,
     fill,
     fma,
+    is_complex,
     lane,
     load,
     pointer,
@@ -51,7 +52,7 @@ _REAL = np.dtype(np.float64)
 def near_routine(dtype: np.dtype) -> Any:
     """Compile the routine (plan, index, job, target)."""
     length = block_length(dtype)
-    quarter = length // 4
+    quarter, unit = length // 4, dtype.type(1j if dtype.kind == "c" else 1)  # `unit` joins the two sums of a tile.
 
     def near(address: int, index: int, job: int, target: int) -> int:
         align_stack()
@@ -66,7 +67,7 @@ def near_routine(dtype: np.dtype) -> Any:
             store(pointer(blocks.settled_lags, dtype), 0, _summed(plan, index - done - length - 1, length, dtype))
             pointer(blocks.peak, _REAL)[0] = pointer(blocks.settled_lags, dtype)[0].real
 
-        refreshed = blocks.refreshed
+        refreshed, zeros = blocks.refreshed, fill(dtype.type(0), length)
         if job & OPEN:
             _slide(plan, index, length, dtype)
         if job & (CLOSE | WEIGHTS):
@@ -96,8 +97,8 @@ def near_routine(dtype: np.dtype) -> Any:
                             kept = (
                                 kept * factors[2] if which else fma(factors[1], load(m, i, length), kept * factors[0])
                             )
-                        change, other = _tile(gains, ahead(x, i), True, conjugate(kept), kept * 0, length, quarter)
-                        store(out, i, conjugate(change + other))
+                        change, other = _tile(gains, ahead(x, i), conjugate(kept), zeros, length, quarter)
+                        store(out, i, conjugate(fma(unit.conjugate(), other, change)))
                     for i in range(blocks.w_row - plan.near):
                         out[i] = 0
                 for tap in range(0 if job & CLOSE else plan.near):
@@ -108,7 +109,8 @@ def near_routine(dtype: np.dtype) -> Any:
                 call(blocks.far_routine, address, index, far.TURN if job & CLOSE else far.UNPACK, target)
         if job & OPEN:
             for which in range(1 + blocks.momentum):
-                sums = _convolved(plan, index, pointer(plan.m if which else plan.w, dtype), length, quarter, dtype)
+                even, odd = _convolved(plan, index, pointer(plan.m if which else plan.w, dtype), length, quarter, dtype)
+                sums = fma(unit, odd, even)
                 if blocks.far:
                     sums = sums + load(far.outputs(plan, which, dtype), (index - plan.history) & COLUMN, length)
                 store(pointer(blocks.outputs, dtype), which * length, sums)
@@ -195,27 +197,32 @@ def _multiples(blocks: Blocks, column: int, count: int, length: int, dtype: np.d
     return totals[0].real, totals[1].real, totals[2].real
 
 
-def _tile(numbers: Pointer, x: Pointer, conjugated: bool, even: Any, odd: Any, length: int, quarter: int) -> Any:
-    """Add Σ numbers[i] x[i + l] over i < length, in two sums. Terms a quarter apart share most of their loads."""
+def _tile(numbers: Pointer, x: Pointer, even: Any, odd: Any, length: int, quarter: int) -> Any:
+    """Add Σ numbers[i] x[i + l] over i < length, to two sums. Terms a quarter apart share most of their loads."""
     for i in range(quarter):
-        a, b, c, d = numbers[i], numbers[i + quarter], numbers[i + 2 * quarter], numbers[i + 3 * quarter]
-        if conjugated:
-            a, b, c, d = a.conjugate(), b.conjugate(), c.conjugate(), d.conjugate()
-        even, odd = fma(a, load(x, i, length), even), fma(b, load(x, i + quarter, length), odd)
-        even, odd = fma(c, load(x, i + 2 * quarter, length), even), fma(d, load(x, i + 3 * quarter, length), odd)
+        even, odd = _two_terms(numbers, x, i, i + quarter, even, odd, length)
+        even, odd = _two_terms(numbers, x, i + 2 * quarter, i + 3 * quarter, even, odd, length)
     return even, odd
 
 
+def _two_terms(numbers: Pointer, x: Pointer, i: int, j: int, even: Any, odd: Any, length: int) -> Any:
+    """Real numbers go to the sums in turn. Complex ones give one their real parts, and the other their imaginary."""
+    a, b, at_i, at_j = numbers[i], numbers[j], load(x, i, length), load(x, j, length)
+    if is_complex(a):
+        return fma(b.real, at_j, fma(a.real, at_i, even)), fma(b.imag, at_j, fma(a.imag, at_i, odd))
+    return fma(a, at_i, even), fma(b, at_j, odd)
+
+
 def _convolved(plan: Plan, first: int, weights: Pointer, length: int, quarter: int, dtype: np.dtype) -> Any:
-    """u_j·weights over the near taps, for the block that starts at `first`."""
+    """The two sums of u_j·weights over the near taps, for the block that starts at `first`."""
     blocks = blocks_of(plan)
     even = odd = fill(dtype.type(0), length)
     padding = blocks.w_row - plan.near
     for row in range(plan.inputs):
         x = ahead(pointer(blocks.x, dtype), row * blocks.x_row + first + 1 - blocks.w_row)
         w, whole = ahead(weights, row * blocks.w_row), length if 2 * padding > length else 0
-        for i in range(padding, whole):
-            even, odd = odd, fma(w[i], load(x, i, length), even)
+        for i in range(padding & -2, whole, 2):
+            even, odd = _two_terms(w, x, i, i + 1, even, odd, length)
         for i in range(whole, blocks.w_row, length):
-            even, odd = _tile(ahead(w, i), ahead(x, i), False, even, odd, length, quarter)
-    return even + odd
+            even, odd = _tile(ahead(w, i), ahead(x, i), even, odd, length, quarter)
+    return even, odd
