@@ -26,6 +26,7 @@ class DelayLine(Stateful):
         self._past = longest + history + round(MOST_DRIFT * (history + frame)) + 6 * HALF_WIDTH
         # The samples before the frame, those of the frame so far, and zeros.
         self._rows = np.zeros((inputs, self._past + frame + HALF_WIDTH), dtype)
+        self._columns = self._rows.T
         #: The undelayed (n, inputs) samples before the frame.
         self.recent = self._rows[:, : self._past].T
         self.state = {"x": self._rows[:, :-HALF_WIDTH].T, "line": Setting.zeros()}
@@ -44,7 +45,7 @@ class DelayLine(Stateful):
 
     def push(self, x: np.ndarray, fill: int) -> np.ndarray:
         """Take (n, inputs) samples that come after the first `fill` of the frame, and return as many delayed ones."""
-        self._rows[:, self._past + fill : self._past + fill + len(x)] = x.T
+        self._columns[self._past + fill : self._past + fill + len(x)] = x
         return self._read(fill, len(x))
 
     def history(self, count: int) -> np.ndarray:
@@ -53,8 +54,9 @@ class DelayLine(Stateful):
 
     def roll(self) -> None:
         """Begin the next frame. The one that ended stays readable as the end of `recent`."""
-        self._rows[:, : self._past], self._rows[:, self._past :] = self._rows[:, self.frame : -HALF_WIDTH], 0
         self._setting.reach = min(self.reach + self.frame, self._past)
+        first, rows = self._past - self._setting.reach, self._rows
+        rows[:, first : self._past], rows[:, self._past :] = rows[:, first + self.frame : -HALF_WIDTH], 0
         if self.drift:
             self.set(self.delay + self.drift * self.frame, self.drift)
 
@@ -69,7 +71,7 @@ class DelayLine(Stateful):
 
     def samples(self, fill: int) -> np.ndarray:
         """A view of the (n, inputs) samples that are kept, when the frame has `fill` of them."""
-        return self._rows[:, self._past - self.reach : self._past + fill].T
+        return self._columns[self._past - self.reach : self._past + fill]
 
     def loaded(self) -> None:
         self.set(self._setting.delay, self._setting.drift)
@@ -77,7 +79,7 @@ class DelayLine(Stateful):
     def _read(self, first: int, count: int) -> np.ndarray:
         if not self.drift and self.delay.is_integer():
             start = self._past - int(self.delay) + first
-            return self._rows[:, start : start + count].T
+            return self._columns[start : start + count]
         out = np.empty((count, len(self._rows)), self._rows.dtype)
         interpolate(self._rows, self._past - self.delay, 1 - self.drift, first, self._table, out)
         return out

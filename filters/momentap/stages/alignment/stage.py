@@ -24,7 +24,7 @@ from momentap.state import Record, State, largest
 _PATIENCE = 8  # misses, about a second, after which a path that is found near the old one counts as new
 _BACKUP_PERIOD = 4  # hits between backups of the weights, so that the older backup is from before a jump
 _STEADY = 16  # hits after which one check for each backup is enough
-_REMEASURE, _MEASURING = 48, 8  # hits between searches for the response's extent, as rooms change, and in each
+_REMEASURE, _MEASURING = 128, 6  # hits between searches for the response's extent, as rooms change, and in each
 _SLIPPING = 48  # checks after a slip in which another is expected, as from a device that drops samples
 _LEAST_MOVE = 0.05  # samples; a smaller move costs less than 30 dB of cancellation
 _GAIN = 0.7  # weights replace those that are the likelier choice only if they leave this share of their error
@@ -120,12 +120,13 @@ class Alignment(Stage):
         """Look for the path if it is time to, and keep the response in place."""
         status, x = self._status, mix(self._line.recent)
         is_excited, is_heard = self._update_peaks(x)
-        if status.skip > 0 and is_excited:
-            status.skip -= 1
+        if status.skip > 0:
+            # Delays change most often in pauses, so two quiet frames bring on the next check.
+            status.skip = max(status.skip - (1 if is_excited else 2), 0)
             if self._line.drift and not status.drifting:
                 self._place(channels)
             return
-        status.skip, move = 0, None  # Delays change most often in pauses.
+        move = None
         if is_excited:
             move = self._find_path(x)
         elif is_heard and status.locked and (move := self._tracker.measure(x, self._d)) is not None:

@@ -18,7 +18,7 @@ from momentap.jit.compile import entry
 from momentap.jit.vectors import NO_DENORMALS, ahead, aligned, pointer, swap_float_mode
 from momentap.rules.blocks import BlockRule
 from momentap.sizes import sample_limit
-from momentap.stages.alignment.delay import USUAL_RATE, longest_delay, mix
+from momentap.stages.alignment.delay import USUAL_RATE, longest_delay
 from momentap.stages.base import Channel, Stage, overload, require
 from momentap.stages.suppressor.gains import MOST_LEAK, Band, BandState, Scene, Status, band, set_gains, x_powers
 from momentap.state import State, largest, numbers
@@ -55,7 +55,7 @@ class Suppressor(Stage):
         hertz = frequencies(block, False)[0] * rate / (2 * np.pi)
         stops = np.setdiff1d(np.searchsorted(np.sort(hertz), [*_EDGES, np.inf]), 0).astype(_INDEX)
         count, blocks = len(stops), (longest_delay(rate) if config.align else config.taps) // block + 1
-        self._lag, self._inputs, self._fill, self._x = lag, config.inputs, 0, np.zeros(block, real)
+        self._lag, self._fill, self._x = lag, 0, np.zeros((block, config.inputs), real)
         self._signals, self._bands = aligned((outputs, _OUT_E + 1, block), real), Band.zeros((outputs, count))
         self._y, self._e = self._signals[:, _OUT_Y].T, self._signals[:, _OUT_E].T
         self._bands["leak"] = 1
@@ -82,7 +82,7 @@ class Suppressor(Stage):
         return self.latency - self._fill
 
     def before(self, x: np.ndarray, d: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        self._x[self._fill : self._fill + len(x)] = mix(x)
+        self._x[self._fill : self._fill + len(x)] = x
         return x, d
 
     def after(self, y: np.ndarray, e: np.ndarray) -> None:
@@ -105,7 +105,7 @@ class Suppressor(Stage):
         super().restore(stored)
         bands, status = self.state["bands"], self.state["status"]
         powers = [numbers(bands), self.state["x_powers"], *(status[name] for name in _POWERS)]
-        samples = overload(self._x.dtype.name, self._x / self._inputs, self._signals) <= _MOST_GAIN**2
+        samples = overload(self._x.dtype.name, self._x, self._signals) <= _MOST_GAIN**2
         in_range = min(power.min() for power in powers) >= 0 and largest(bands, status) <= 1e250
         require("suppressor", 0 <= self._fill < self.latency, samples, in_range, bands["leak"].max() <= MOST_LEAK)
 
@@ -127,8 +127,14 @@ def _suppressor(real: np.dtype) -> Any:
         frames.newest, frames.found, frames.lag = number % frames.blocks, lag >= 0, min(max(lag, 0), frames.blocks - 1)
         for n in range(block):
             signals[_OUT_Y * block + n] = signals[_D * block + n]
+        mixed = ahead(spectra, 2 * _X * block)
+        for n in range(block):
+            mixed[n] = x[n * plan.inputs]
+        for column in range(1, plan.inputs):  # The gains differ, so that opposite columns do not cancel.
+            for n in range(block):
+                mixed[n] += x[n * plan.inputs + column] / (column + 1)
         for row in range(_X + 1):
-            last, source = ahead(signals, row * block), raw if row == _RAW else x if row == _X else d
+            last, source = ahead(signals, row * block), raw if row == _RAW else mixed if row == _X else d
             for n in range(block):
                 sample = source[n] - y[n] if row == _E else source[n]
                 older[n], last[n] = last[n] * window[n], sample if abs(sample) < limit else 0
