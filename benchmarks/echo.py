@@ -101,7 +101,10 @@ def aec3_run(x, d, rate=RATE):
 
     frame = rate // 100
     pcm = np.rint(2**15 * np.clip(np.pad([x, d], [(0, 0), (0, 2 * frame - len(d) % frame)]), -1, 0.9999))
-    calls = [(played.tobytes(), heard.tobytes()) for played, heard in zip(*pcm.astype("<i2").reshape(2, -1, frame), strict=True)]
+    calls = [
+        (played.tobytes(), heard.tobytes())
+        for played, heard in zip(*pcm.astype("<i2").reshape(2, -1, frame), strict=True)
+    ]
 
     def run():
         module, cleaned = rtc.AudioProcessingModule(echo_cancellation=True), []

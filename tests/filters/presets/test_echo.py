@@ -4,8 +4,20 @@ import numpy as np
 import pytest
 
 import momentap as mt
-from tests.filters.echoes import RATE, loudest_second, ours, recording, recordings, scene, scores, speech, speex
-from tests.filters.signals import db, in_chunks
+from tests.filters.echoes import (
+    RATE,
+    loudest_second,
+    ours,
+    recording,
+    recordings,
+    scene,
+    scores,
+    speech,
+    speex,
+    turns,
+    worst_turn,
+)
+from tests.filters.signals import db, in_chunks, response, speech_like
 from tests.support import needs_data
 
 
@@ -42,6 +54,41 @@ def test_chunks_and_snapshots_change_no_bit():
     f, twin = (mt.Filter.preset("echo", rate=RATE) for _ in range(2))
     _, e, _ = in_chunks(f, x, d + talker, cuts, lambda f: mt.Filter.restore(f.snapshot()))
     assert np.array_equal(e, twin.process(x, d + talker)[1])
+
+
+@pytest.mark.parametrize("mishap", ["the delay wanders", "a turn is not played", "packets are lost"])
+def test_what_was_learnt_survives_the_mishaps_of_a_call(mishap):
+    rng = np.random.default_rng(0)
+    x, d = turns(mishap, speech_like(rng, 12 * RATE), [response(rng, 800)], rng, count=5)
+    assert worst_turn(ours, x, d, first=3, seconds=(0.6, 3)) > 30
+
+
+@pytest.mark.parametrize(
+    ("of_x", "of_d"), [(2**15, 1), (1, 2**15), (2**15, 2**15), ("click", 1), (1, "click")], ids=str
+)
+def test_it_recovers_within_seconds_from_other_units_or_one_huge_sample(of_x, of_d):
+    x, d, _ = scene(6, 14)
+    for signal, upset in ((x, of_x), (d, of_d)):
+        if upset == "click":
+            signal[4 * RATE] = 1e8
+        else:
+            signal[: 4 * RATE] *= upset
+    assert db(d[-4 * RATE :], ours(x, d)[-4 * RATE :]) > 20
+
+
+def test_a_snapshot_holds_no_past_frame_of_d_and_little_of_x():
+    x, d = (signal.astype(np.float32) for signal in scene(7, 12)[:2])
+    f, stop = mt.Filter.preset("echo", rate=RATE, monitor=False), 90 * 2048 + 1000
+    f.process(x[:stop], d[:stop])
+    data = f.snapshot()
+
+    def oldest(signal):
+        """How many samples ago the first run that the snapshot holds began."""
+        return stop - next(at for at in range(stop - 4 * RATE, stop, 50) if signal[at : at + 4].tobytes() in data)
+
+    assert oldest(d) <= 1000 + 64
+    assert oldest(x) < 0.4 * RATE
+    assert len(data) < 165_000
 
 
 def test_the_rate_is_required():

@@ -35,7 +35,7 @@ _EARLY, _LATE = 0.05, 0.03  # how far an echo may come before and after its know
 _REVERBERATION, _SMOOTHING = 0.04, 0.03  # of the envelopes of x and y, and of e
 _X_SPREAD, _Y_SPREAD = 0.002, 0.01  # the share of the whole envelope that distortion may put into any band
 _ACTIVE, _PEAK_TIME = 0.005, 2.0  # x is active above this share of its decaying peak
-_PEAK_LEAP = 30.0  # the most by which the peak may exceed the last envelope, so that a click does not set it
+_PEAK_RANGE = 1e5  # the most by which that peak exceeds the envelope, so that one from a click does not last
 _NOISE_FALL, _NOISE_RISE = 0.06, 3.0  # the noise estimate follows the minima of e
 _NOISE_MARGIN = 4.0  # the peaks of noise, over that estimate
 
@@ -50,7 +50,8 @@ _MOST_DOUBT, _DOUBT_SPREAD = 15.0, 0.02  # another path may be louder by this, a
 _PAUSE = 0.5  # of x, which ends a turn
 _DOUBT_FALL, _DOUBT_MARGIN = 0.04, 3.0  # doubt falls towards this multiple of the share of the echo that e holds
 _DOUBT_TIME = 0.25  # it also fades while x is active, or a talker would keep it up
-_SUSPECT = 0.33  # a correlation of the error with y that raises the doubt, unless someone talks
+_SUSPECT = 0.35  # a correlation of the error with y that raises the doubt, unless someone talks
+_PROBATION = 0.05  # talk that is younger than this does not count
 _ECHO_MISSING, _ECHO_LOUDER = -0.7, 0.6  # correlations that end the talk too, once smoothed
 _CORRELATION_TIME = 0.02
 
@@ -94,6 +95,7 @@ class Status(Record):
     correlation: float
     doubt: float
     hangover: float  # seconds for which the near end still counts as talking
+    talk: float  # seconds for which it has
     pause: float  # seconds since x was active, and since its echo was above the noise
     quiet: float
 
@@ -175,7 +177,7 @@ def _update_envelopes(scene: Scene) -> Sums:
         share = b.y / (b.y + b.d + _NOISE_MARGIN * b.noise + _TINY)
         correlation += share * (b.d - b.raw - b.y) / (2 * math.sqrt(b.raw * b.y) + 1e-6 * b.d + _TINY)
         d_sum, x_sum, weight = d_sum + b.d_sum, x_sum + b.x_sum, weight + share
-    status.x_peak = max(min(x, _PEAK_LEAP * status.x_envelope), status.x_peak * _left(period, _PEAK_TIME))
+    status.x_peak = min(max(x, status.x_peak * _left(period, _PEAK_TIME)), _PEAK_RANGE * x_envelope)
     status.x_envelope = max(x_at_lag, decay * status.x_envelope)
     status.dd = d + _left(period, _ERLE_TIME) * (status.dd - d)
     status.ee = e + _left(period, _ERLE_TIME) * (status.ee - e)
@@ -196,8 +198,11 @@ def _detect_talker(scene: Scene, status: Status, sums: Sums) -> None:
     period, count = scene.period, scene.band_count
     status.pause = 0.0 if sums.x > _ACTIVE * status.x_peak else status.pause + period
     status.correlation = sums.correlation + _left(period, _CORRELATION_TIME) * (status.correlation - sums.correlation)
+    is_suspect = max(abs(status.correlation), abs(sums.correlation)) > _SUSPECT
     talking = status.hangover > 0 and _ECHO_MISSING < status.correlation < _ECHO_LOUDER
-    if not talking and (status.pause > _PAUSE or max(abs(status.correlation), abs(sums.correlation)) > _SUSPECT):
+    talking &= not is_suspect or status.talk > _PROBATION
+    status.talk = (status.talk + period) * talking
+    if not talking and (is_suspect or status.pause > _PAUSE):
         status.doubt = _MOST_DOUBT
     loudest = status.echo + sums.y_envelope + sums.d * (not talking)
     active = sums.x_at_lag > _ACTIVE * status.x_peak and loudest > sums.noise
