@@ -65,6 +65,7 @@ def _summary(design: Design, rate: float | None) -> Table:
         "Step": str(design.step),
         "Momentum": f"{design.momentum} (c = {number(design.c)})" if design.momentum else "0 (plain LMS)",
         "Misadjustment": f"predicted {number(predicted.misadjustment)}{checked}",
+        **({"Lag": f"predicted {number(predicted.lag)}, from the system's movement"} if predicted.lag else {}),
         "Converges in": f"{time}, to a reduction of {predicted.final_reduction_db:.1f} dB",
         "Second half": f"reduction predicted {predicted.reduction_db:.1f} dB, measured {measured.reduction_db:.1f} dB",
     }

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from momentap.config import Config
 from momentap.errors import InputError
 from momentap.plots.result import draw_result
 from momentap.tuning.filtering import AnyFilter, Filtered, filter_source
-from momentap.tuning.trial import Plan
+from momentap.tuning.response.estimate import estimate_response, last_response
+from momentap.tuning.source import Samples
 from momentap_client.cli.common.inputs import add_input_arguments, open_inputs
 from momentap_client.cli.common.options import add_filter_arguments, describe, filter_settings, with_rule
 from momentap_client.cli.common.session import add_session_arguments, earlier_filter, on_signals, running_filter
@@ -35,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="OUT", type=Path, help="a .wav, .flac, .csv, .npy, .mat or .raw file, or -")
     add("--write", choices=("e", "y", "ye"), default="e", help="the error e (default), the estimate y, or both")
     add("--subtype", metavar="NAME", help="a sound file's samples, such as PCM_16 (default: FLOAT or PCM_24)")
-    add("--save-response", metavar="FILE", type=Path, help="save the final weights, as .npy, .wav or .csv")
+    add("--save-response", metavar="FILE", type=Path, help="save the estimated response, as .npy, .wav or .csv")
     add_session_arguments(parser, results)
     add = parser.add_argument_group("state and timing").add_argument
     add("--save-state", metavar="FILE", type=Path, help="save the filter, to go on with it later")
@@ -52,21 +54,39 @@ def _interrupt() -> None:
 
 @on_signals(_interrupt)
 def run(args: argparse.Namespace) -> int:
+    try:
+        return _run(args)
+    except MemoryError:
+        raise InputError("there is not enough memory for this filter: give fewer --taps, or another --rule") from None
+
+
+def _run(args: argparse.Namespace) -> int:
     _check_paths(args)
-    pair, plan, start = _prepare(args)
+    given = filter_settings(args)
+    earlier = earlier_filter(args, given, args.load_state)
+    pair, start, shift, choices = _prepare(args, given, earlier)
     config, began = (start, 0) if isinstance(start, Config) else (start.config, start.position)
     rate = pair.rate or config.rate or pair.clock_rate
     shape = _shape(args, pair, config, rate)
-    choices = plan.notes(args.shift)
     notes, tally = list(choices), Tally(plotted=bool(args.plot), centred=config.center)
 
-    with running_filter(args, start, upload=bool(args.load_state)) as f:
+    with running_filter(args, start, upload=bool(args.load_state) or not earlier) as f:
         with open_output(args.output, shape, notes) if args.output else nullcontext() as write:
-            _filter(args, f, pair, plan.shift, write, tally)
-        _save(args, f, pair, tally, rate)
+            _filter(args, f, pair, shift, write, tally)
+        if args.save_state:
+            with replacing(args.save_state) as temporary:
+                temporary.write_bytes(f.snapshot())
         report = f.report()
+        response = last_response(f, shift) if args.save_response or args.plot else None
 
-    shifted = {"delay": float((report.delay or 0) + plan.shift)} if plan.shift else {}
+    if response:
+        if args.save_response and not earlier:  # An earlier filter knows more than this recording tells.
+            with console(stderr=True).status("Estimating the response"):
+                response = estimate_response(pair, config, given, response, report)
+        _save_response(args, config, response.weights, pair, tally, rate)
+        notes, choices = ([*each, *filter(None, [response.note])] for each in (notes, choices))
+
+    shifted = {"delay": float((report.delay or 0) + shift)} if shift else {}
     report = report.model_copy(update={"position": began + tally.samples} | shifted)
     if config.preset == "enhance" and args.output and args.write == "e":
         notes.append("e is the noise that the enhancer took out; --write y gives the enhanced signal.")
@@ -79,20 +99,22 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _prepare(args: argparse.Namespace) -> "tuple[Pair, Plan, Config | mt.Filter]":
-    """Open the input, and settle the filter to start from: a new one's settings, or an earlier one."""
+def _prepare(
+    args: argparse.Namespace, given: dict[str, Any], earlier: "mt.Filter | None"
+) -> "tuple[Pair, Config | mt.Filter, int, list[str]]":
+    """Open the input, and settle the filter to start from, the shift of x, and the notes on those choices."""
     from momentap.tuning.planning import plan_continued, plan_new, takes_x  # Loads numba, which --help need not.
 
-    given = filter_settings(args)
-    earlier = earlier_filter(args, given, args.load_state)
     if args.hold and not earlier:
         raise InputError("--hold needs weights to hold: give --load-state, or the --name of a filter on a service")
     pair = open_inputs(args, reference=bool(earlier.config.x_channels) if earlier else takes_x(given))
+    if pair.x and pair.x.frames:
+        x_rate, d_rate = (each.recording.rate or args.rate or each.recording.clock_rate for each in (pair.x, pair.d))
+        pair.x_frames = round(pair.x.frames * (d_rate / x_rate if x_rate and d_rate else 1))
     with console(stderr=True).status("Looking at the signals"):
-        if earlier:
-            return pair, plan_continued(pair, earlier, args.shift), earlier
-        plan = plan_new(pair, with_rule(given), args.shift)
-    return pair, plan, plan.config
+        plan = plan_continued(pair, earlier, args.shift) if earlier else plan_new(pair, with_rule(given), args.shift)
+    start = earlier or (plan.config if plan.weights is None else plan.new_filter())
+    return pair, start, plan.shift, plan.notes(args.shift)
 
 
 def _filter(args: argparse.Namespace, f: AnyFilter, pair: Pair, shift: int, write: Write | None, tally: Tally) -> None:
@@ -111,15 +133,13 @@ def _filter(args: argparse.Namespace, f: AnyFilter, pair: Pair, shift: int, writ
         raise InputError(f"{pair.d.recording.name} has no samples")
 
 
-def _save(args: argparse.Namespace, f: AnyFilter, pair: Pair, tally: Tally, rate: float | None) -> None:
-    if args.save_state:
-        with replacing(args.save_state) as temporary:
-            temporary.write_bytes(f.snapshot())
+def _save_response(
+    args: argparse.Namespace, config: Config, weights: Samples, pair: Pair, tally: Tally, rate: float | None
+) -> None:
     if args.save_response:
-        save_response(args.save_response, f.weights, rate)
+        save_response(args.save_response, weights, rate)
     if tally.overview:
-        config = f.config
-        response = f.weights.reshape(config.taps, config.inputs, -1)[:, :, 0]
+        response = weights.reshape(len(weights), config.inputs, -1)[:, :, 0]
         save(args.plot, draw_result(f"{Path(pair.d_label).name}: {describe(config)}", tally.overview, response, rate))
 
 

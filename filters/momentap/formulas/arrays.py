@@ -73,7 +73,7 @@ def along(vectors: Array, matrix: ArrayLike, name: str) -> Array:
         variances = np.sum(vectors.conj() * (square(matrix, name, len(vectors)) @ vectors), axis=0).real
     if variances.min() < -1e-6 * variances.max():
         raise InputError(f"{name} is not a covariance: it has the variance {variances.min():.3g}")
-    return np.maximum(variances, 0)
+    return np.asarray(np.maximum(variances, 0))
 
 
 def sample_counts(times: ArrayLike) -> NDArray[np.int64]:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from momentap.formulas.arrays import Array, along, eigenbasis, positive, signal_pair, weight_error
 from momentap.formulas.moments import correlation, gradient_batches, spectral_matrices
-from momentap.formulas.optimum import Wiener, convolve, normal_matrix
+from momentap.formulas.optimum import Wiener, convolve, full_rows
 from momentap.formulas.paths import advance, transitions
 from momentap.formulas.rates import time_constants
 from momentap.formulas.stability import finite_step_factor, load
@@ -36,6 +36,8 @@ class Modes:
     """Whether regressors are independent from sample to sample, unlike those of a delay line."""
     drift: Array | float = 0.0
     """The diagonal of Q, if w* moves as a random walk whose steps have that covariance."""
+    counts: Array | int = 1
+    """How many eigenvectors each entry stands for, once `merged`."""
 
     @classmethod
     def from_matrices(
@@ -62,7 +64,7 @@ class Modes:
         x, noise = signal_pair(x, optimum.noise, taps)
         lags = correlation(x, x, taps)
         if size <= _DIRECT:
-            values, vectors = eigenbasis(normal_matrix(x, lags))
+            values, vectors = eigenbasis(full_rows(x, lags).dense)
         else:
             values, vectors = np.linalg.eigh(spectral_matrices(lags, taps))
 
@@ -96,6 +98,7 @@ class Modes:
             diffusion=np.bincount(band, self.diffusion),
             excess=np.bincount(band, self.excess),
             drift=np.bincount(band, np.where(self.eigenvalues > 0, self.drift, 0)),
+            counts=np.bincount(band, np.broadcast_to(self.counts, band.shape)),
         )
 
     def misadjustment(self, step: float, momentum: float = 0.0) -> float:

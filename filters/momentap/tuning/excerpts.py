@@ -8,7 +8,7 @@ import numpy as np
 
 from momentap.config import Config
 from momentap.errors import InputError
-from momentap.tuning.source import Block, Samples, Source, joined
+from momentap.tuning.source import Block, Samples, Source, joined, overlap, regrouped
 
 FRAMES = 1 << 20
 """The length of the loudest stretch, with up to `_FULL_INPUTS` inputs. With more it is shorter, to bound memory."""
@@ -28,7 +28,7 @@ class Excerpt(NamedTuple):
     total: int
 
 
-def ever_louder(source: Source, config: Config) -> Iterator[Block]:
+def ever_louder(source: Source, config: Config, shift: int = 0) -> Iterator[Block]:
     """The first stretch, and then each one in which x is far louder than in any before it.
 
     A recording may open with minutes of silence or faint noise, which say nothing about the rest.
@@ -36,7 +36,7 @@ def ever_louder(source: Source, config: Config) -> Iterator[Block]:
     wanted = max(_SECONDS * (source.rate or 0), _USUAL_SAMPLES)
     most = min(_MOST_VALUES / (source.inputs + source.outputs), _MOST_WORK / config.work)
     highest = 0.0
-    for stretch in stretches(source, int(max(min(wanted, most), _FEWEST_SAMPLES))):
+    for stretch in stretches(source, int(max(min(wanted, most), _FEWEST_SAMPLES)), shift):
         if (power := _power(stretch.x)) > _LOUDER * highest:
             highest = power
             yield stretch
@@ -79,17 +79,7 @@ def _power(x: Samples) -> float:
         return float(np.var(x, axis=0).sum())
 
 
-def stretches(source: Source, length: int) -> Iterator[Block]:
+def stretches(source: Source, length: int, shift: int = 0) -> Iterator[Block]:
     """The recording in pieces of `length` samples. A last piece under a quarter of that counts only if it is all."""
-    held: list[Block] = []
-    count, first = 0, True
-    for x, d in source.blocks():
-        while len(d):
-            room = length - count
-            held.append(Block(x[:room], d[:room]))
-            count, x, d = count + len(d[:room]), x[room:], d[room:]
-            if count == length:
-                yield joined(held)
-                held, count, first = [], 0, False
-    if held and (first or 4 * count >= length):
-        yield joined(held)
+    pieces = enumerate(regrouped(overlap(source, shift), length))
+    return (piece for index, piece in pieces if not index or 4 * len(piece.d) >= length)

@@ -50,7 +50,7 @@ def filter_source(
         for block in filtered(f, blocks, adapt):
             sink(block)
         return
-    known = source.frames + shift if source.frames and shift < 0 else sys.maxsize
+    known = source.x_end(shift) if shift < 0 else sys.maxsize
     with ThreadPoolExecutor(1, "files") as files:
         written: Future[object] = files.submit(object)
         for block in filtered(f, _read_ahead(blocks, files), adapt, known):

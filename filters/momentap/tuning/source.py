@@ -1,6 +1,7 @@
 """What the tuner reads: a reference x and a desired signal d, in blocks, so that files need not fit in memory."""
 
 import itertools
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -26,6 +27,8 @@ class Source(ABC):
     outputs: int
     frames: int | None
     """The length, if it is known."""
+    x_frames: int | None = None
+    """The length of x before it was cut or padded to that of d, if it is known to differ."""
     rate: float | None
     clock_rate: float | None = None
     """The rate that a time column suggests."""
@@ -38,6 +41,10 @@ class Source(ABC):
     def block_size(self) -> int:
         return max(BLOCK // (self.inputs + self.outputs), 1)
 
+    def x_end(self, shift: int) -> int:
+        """The sample of d from which x, once shifted, is only padding."""
+        return (self.x_frames or self.frames or sys.maxsize) + shift
+
     @abstractmethod
     def blocks(self, shift: int = 0, at_mean: bool = False) -> Iterator[Block]:
         """The samples from the start, with x moved as `shifted` moves it."""
@@ -49,6 +56,33 @@ class Source(ABC):
 
 def joined(blocks: Iterable[Block]) -> Block:
     return Block(*map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def regrouped(blocks: Iterable[Block], length: int) -> Iterator[Block]:
+    """The same samples in blocks of `length`, but for the last."""
+    held: list[Block] = []
+    count = 0
+    for x, d in blocks:
+        while len(d):
+            room = length - count
+            held.append(Block(x[:room], d[:room]))
+            count, x, d = count + len(d[:room]), x[room:], d[room:]
+            if count == length:
+                yield joined(held)
+                held, count = [], 0
+    if held:
+        yield joined(held)
+
+
+def overlap(source: Source, shift: int) -> Iterator[Block]:
+    """The samples that x and d have in common once x is delayed by `shift`, without any padding."""
+    position, end = 0, source.x_end(shift)
+    for x, d in source.blocks(shift):
+        part = slice(max(shift - position, 0), max(end - position, 0))
+        if len(d[part]):
+            yield Block(x[part], d[part])
+        if (position := position + len(d)) >= end:
+            return
 
 
 def lined_up(x: Samples, d: Samples, shift: int) -> Block:

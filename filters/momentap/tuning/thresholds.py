@@ -10,6 +10,7 @@ BETTER_DB = 1.5  # The gain for which another filter is worth naming.
 CLEAR_DB = 3.0  # Half of the error's power: the gain asked of a change that might surprise the user.
 RELATED_DB = 6.0  # A reduction that shows x and d to be related, even with no peak in their cross-correlation.
 AMPLE_DB = 30.0  # A reduction so deep that no delay or drift worth mending can be left.
+SURE = 2  # Standard errors beyond which a gain or a loss is more than chance.
 SLIGHT_RATIO = 10 ** (SLIGHT_DB / 10)
 _OFFSET = 0.1  # Of the standard deviation. It is what chance leaves in the mean of 100 independent samples.
 

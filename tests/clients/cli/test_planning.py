@@ -9,6 +9,7 @@ from scipy.signal import lfilter
 from momentap.tuning import excerpts
 from tests.clients.rooms import ROOM, misalignment
 from tests.filters.signals import db, speech_like, system
+from tests.filters.tuning.scenes import hum
 from tests.support import DATA, needs_data
 
 RATE = 8000
@@ -110,3 +111,49 @@ def test_real_echo_is_cancelled_through_the_service(momentap, cli_server, clip, 
     far, mic = (DATA / "echo" / f"{clip}_{side}.wav" for side in ("far", "mic"))
     momentap(f"run {far} {mic} {flags} -o e.npy --server {cli_server.url}")
     assert late_reduction(soundfile.read(mic)[0][: len(np.load("e.npy"))]) > least
+
+
+@pytest.mark.parametrize(("x_gap", "d_gap"), [(0, 3), (6, 0), (25, 0)])
+def test_files_that_start_seconds_apart_are_lined_up(momentap, x_gap, d_gap):
+    x, d = (np.r_[1e-3 * np.resize(NOISE, gap * RATE), s] for gap, s in ((x_gap, SPEECH), (d_gap, echo(SPEECH, 50))))
+    soundfile.write("x.wav", x, RATE, "DOUBLE")
+    soundfile.write("d.wav", d, RATE, "DOUBLE")
+    report = momentap("run x.wav d.wav -o e.npy --json").report
+    assert len(np.load("e.npy")) == len(d)
+    assert late_reduction(d) > 20
+    assert report["delay"] == pytest.approx((d_gap - x_gap) * RATE, abs=200)
+
+
+def test_a_reference_that_ends_early_spoils_neither_the_reply_nor_the_response(momentap):
+    d = np.r_[echo(np.r_[WHITE, NOISE], 0)[: len(WHITE) + 500], SPEECH]
+    soundfile.write("x.wav", WHITE, RATE, "DOUBLE")
+    soundfile.write("d.wav", d, RATE, "DOUBLE")
+    out = momentap("run x.wav d.wav -o e.npy --save-response w.npy").out
+    np.testing.assert_allclose(np.load("e.npy")[-7 * RATE :], SPEECH[-7 * RATE :], atol=1e-6)
+    assert misalignment(np.load("w.npy"), ROOM)[0] < -60
+    assert "On held-out samples" in out
+
+
+@pytest.mark.parametrize(
+    ("left", "cause"), [(echo(SPEECH, 100) + SPEECH[::-1] / 20, "swapped"), (SPEECH, "same signal")]
+)
+def test_channels_that_would_lose_the_talker_are_refused(momentap, left, cause):
+    record(left, SPEECH)
+    assert cause in momentap("run both.wav -o e.npy", status=1).err
+
+
+def test_a_filter_that_starts_from_fitted_weights_runs_on_the_service(momentap, cli_server):
+    record(hum(len(SPEECH), [0, 1]), SPEECH + hum(len(SPEECH), [2, 0]))
+    momentap(f"run both.wav -o e.npy --server {cli_server.url}")
+    assert db(SPEECH[RATE:], (np.load("e.npy") - SPEECH)[RATE:]) > 35
+
+
+def test_the_voice_preset_is_lined_up_with_d(momentap):
+    talk = np.r_[np.zeros(9 * RATE), NOISE[::-1][: 2 * RATE]]
+    x = np.r_[SPEECH, np.zeros(3 * RATE)]
+    d = record(x, echo(x, 300) + talk)
+    momentap("run both.wav --preset voice --write ye -o ye.npy")
+    y, e = np.load("ye.npy").T
+    np.testing.assert_allclose(y + e, d, atol=1e-6)
+    assert db(d[4 * RATE : 8 * RATE], e[4 * RATE : 8 * RATE]) > 30
+    assert db(talk[-RATE:], (e - talk)[-RATE:]) > 20

@@ -44,7 +44,7 @@ def test_the_output_and_the_report_are_the_librarys(momentap, where, flags, rule
     y, e = f.process(X, D)
     done = momentap(f"run x.wav d.wav --taps 8 {flags} -o out.npy --write ye --save-response w.npy --json {where}")
     np.testing.assert_allclose(np.load("out.npy"), np.c_[y, e], atol=1e-12)
-    np.testing.assert_allclose(np.load("w.npy"), f.weights, atol=1e-12)
+    np.testing.assert_allclose(np.load("w.npy"), f.weights if rule else H, atol=1e-12 if rule else 1e-3)
     assert done.report["position"] == len(D)
     assert done.report["reduction_db"] == pytest.approx(f.report().reduction_db)
 
@@ -60,9 +60,9 @@ def test_two_runs_joined_by_a_state_equal_one_and_latency_is_taken_out(momentap,
 
 
 def test_a_saved_filter_can_be_held_or_retuned_but_not_reshaped(momentap):
-    momentap("run early.wav --taps 8 --momentum 0.5 --save-state state --save-response before.npy")
+    momentap("run early.wav --taps 8 --momentum 0.5 --save-state state")
     momentap("run later.wav --load-state state --hold --save-response after.npy")
-    np.testing.assert_array_equal(np.load("after.npy"), np.load("before.npy"))
+    np.testing.assert_array_equal(np.load("after.npy"), mt.Filter.restore(Path("state").read_bytes()).weights)
     momentap("run later.wav --load-state state --step 0.01 --save-state retuned")
     assert mt.Filter.restore(Path("retuned").read_bytes()).config.rule == mt.Momentum(step=0.01, momentum=0.5)
     assert "has taps 8, not 9" in momentap("run later.wav --load-state state --taps 9", status=1).err
@@ -162,3 +162,12 @@ def test_help_loads_nothing_heavy(line):
     assert done.stdout.startswith("usage: momentap")
     loaded = {row.rpartition("|")[2].strip() for row in done.stderr.splitlines()}
     assert not loaded & {"numba", "scipy", "matplotlib", "sounddevice", "fastapi", "httpx"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce a limit on address space")
+def test_a_filter_beyond_a_memory_cap_is_one_line():
+    line = ["sh", "-c", 'ulimit -v 3000000 && exec "$@"', "-", *PROGRAM, "run", "x.wav", "d.wav"]
+    done = subprocess.run([*line, "--rule", "rls", "--taps", "20000"], capture_output=True, text=True)
+    (message,) = done.stderr.splitlines()
+    assert done.returncode == 1
+    assert "not enough memory" in message

@@ -72,7 +72,7 @@ def _check_same(config: Config, given: dict[str, Any], owner: str) -> None:
 
 @contextmanager
 def running_filter(args: argparse.Namespace, start: "Config | mt.Filter", upload: bool = False) -> Iterator[AnyFilter]:
-    """A new filter, or an earlier one, which a service lacks if `upload`. One with no name is removed after."""
+    """A new filter, or an earlier one, which a service lacks if `upload`. One with no name is never stored."""
     if not args.server:
         yield mt.Filter.from_config(start) if isinstance(start, Config) else start
         return
@@ -82,7 +82,7 @@ def running_filter(args: argparse.Namespace, start: "Config | mt.Filter", upload
         settings = start.model_dump(mode="json")
     elif upload:
         settings = {"snapshot": start.snapshot()}
-    with momentap_client.connect(args.server, name, timeout=_TIMEOUT, **settings) as remote:
+    with momentap_client.connect(args.server, name, timeout=_TIMEOUT, keep=args.name is not None, **settings) as remote:
         try:
             yield remote
         except BaseException:

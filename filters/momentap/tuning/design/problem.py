@@ -41,6 +41,11 @@ class Problem:
     def taps(self) -> int:
         return len(self.optimum.weights)
 
+    @property
+    def moves(self) -> bool:
+        """If so, the optimum holds the mean weights, and only the level of the noise."""
+        return bool(np.any(self.modes.drift))
+
     @cached_property
     def progress(self) -> Samples:
         """The energy of x up to each sample, in samples of mean power. LMS converges by this, not by time."""
@@ -110,6 +115,14 @@ def analyse(source: Source, x: Samples, d: Samples, taps: int | None) -> Problem
             break
         fitted = longer
     return fitted
+
+
+def doubled(problem: Problem) -> Problem | None:
+    """The same problem with twice the taps, if the recording supports so many."""
+    x, taps = problem.x, 2 * problem.taps
+    if taps > length.most_taps(*x.shape):
+        return None
+    return replace(_fitted(x, problem.d, taps, problem.delay, problem.errors), offset=problem.offset)
 
 
 def _fitted(x: Samples, d: Samples, taps: int, delay: int, errors: dict[int, float]) -> Problem:

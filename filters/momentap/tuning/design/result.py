@@ -27,6 +27,8 @@ class Figures(_Frozen):
 class Prediction(Figures):
     """What theory expects."""
 
+    lag: Figure
+    """The further excess error from falling behind a system that moves; 0 if it stands still."""
     convergence_time: Figure
     """Samples until the error is within 1 dB of its final level."""
     final_reduction_db: Figure

@@ -45,12 +45,18 @@ def try_filter(config: dict[str, Any], shift: int, excerpt: Excerpt, problem: Pr
 def measured_misadjustment(problem: Problem, setting: theory.Setting, trial: Trial) -> float | None:
     """Return the excess error in the second half over the noise, if the filter has settled by then.
 
-    The excess is e minus the Wiener filter's error. That does not hold if a stage has changed the signals.
+    The excess is e minus the Wiener filter's error. That does not hold if a stage has changed the signals,
+    or the system moves.
     """
     noise_power = problem.modes.noise_power
     (left,) = problem.modes.learning_curve(problem.progress[problem.half], setting.step, setting.momentum)
     staged = trial.config.keys() & {"align", "center"}
-    if staged or left > TOLERANCE * setting.misadjustment * noise_power or problem.optimum.noise_power < noise_power:
+    if (
+        staged
+        or problem.moves
+        or left > TOLERANCE * setting.misadjustment * noise_power
+        or problem.optimum.noise_power < noise_power
+    ):
         return None
     with np.errstate(over="ignore"):
         excess = np.sum(np.abs((trial.e - problem.optimum.noise)[problem.half :]) ** 2)

@@ -1,0 +1,1 @@
+"""The response from x to d that a whole recording supports, by least squares in constant memory."""
