@@ -23,6 +23,7 @@ from numba.extending import overload, register_jitable
 
 from momentap.errors import InputError
 from momentap.jit.cache import cached
+from momentap.jit.helpers import HelperCompiler
 from momentap.state import Record
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -47,7 +48,9 @@ def inline(function: Function) -> Function:
     """
     with _compiling:
         if function not in _registered:
-            register_jitable(forceinline=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+            register_jitable(
+                forceinline=True, error_model="numpy", no_cfunc_wrapper=True, pipeline_class=HelperCompiler
+            )(function)
             _registered.add(cast(FunctionType, function))
     return function
 
