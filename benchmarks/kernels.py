@@ -15,13 +15,13 @@ from benchmarks.measure import heading, race, row, run_parts
 from tests.filters.engine.twins import largest_difference
 from tests.filters.signals import system
 
-SIZES = (4, 8, 16, 37, 64, 100, 256, 601, 1024, 1500, 4096, 5003, 16384)
+SIZES = (4, 16, 37, 64, 128, 256, 512, 1200, 5000, 20000)
 FEW_SIZES = (16, 64, 256, 1024, 4096)
 
 
 def signals(taps, dtype="float64"):
     """Enough samples for some milliseconds, in whole 160-sample calls."""
-    count = 160 * (1600 if taps <= 256 else 400)
+    count = 160 * (1600 if taps <= 256 else 400 if taps < 2000 else 100)
     return [signal.astype(dtype) for signal in system(count, min(taps, 64))[:2]]
 
 
