@@ -1,5 +1,6 @@
-# mypy: ignore-errors
 """Echo cancellation for LiveKit Agents."""
+
+from typing import Any
 
 from livekit import rtc
 from livekit.agents import AgentSession
@@ -15,7 +16,7 @@ DROPPED_AT_PAUSE = 0.25
 """Seconds that a room's output throws away when it pauses: its source's queue of 200 ms, and a frame of 50."""
 
 
-async def cancel_echo(session: AgentSession, filter: Canceller | None = None) -> "Microphone":
+async def cancel_echo(session: AgentSession[Any], filter: Canceller | None = None) -> "Microphone":
     """Wrap the session's audio input and output. Call it after `session.start`, and before the agent speaks.
 
     `filter` is a local filter or a client of the service, at the input's rate. The caller closes it.
@@ -57,19 +58,20 @@ class Loudspeaker(io.AudioOutput):
     def __init__(self, sink: io.AudioOutput, call: Call) -> None:
         capabilities = io.AudioOutputCapabilities(pause=True)
         super().__init__(label="momentap", capabilities=capabilities, next_in_chain=sink, sample_rate=sink.sample_rate)
+        self._sink = self.next_in_chain or sink  # The base class may have put a proxy before it.
         self._call, self._paused = call, False
 
     async def capture_frame(self, frame: rtc.AudioFrame) -> None:
-        await self.next_in_chain.capture_frame(frame)  # A room's output waits here until someone listens.
+        await self._sink.capture_frame(frame)  # A room's output waits here until someone listens.
         await super().capture_frame(frame)
         self._call.play(bytes(frame.data), frame.sample_rate, frame.num_channels)
 
     def flush(self) -> None:
         super().flush()
-        self.next_in_chain.flush()
+        self._sink.flush()
 
     def clear_buffer(self) -> None:
-        self.next_in_chain.clear_buffer()
+        self._sink.clear_buffer()
         self._call.duplex.clear()
 
     def pause(self) -> None:

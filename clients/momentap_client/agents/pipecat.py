@@ -1,4 +1,3 @@
-# mypy: ignore-errors
 """Echo cancellation for Pipecat."""
 
 from pipecat.audio.filters.base_audio_filter import BaseAudioFilter
