@@ -33,7 +33,7 @@ async def cancel_echo(session: AgentSession[Any], filter: Canceller | None = Non
 class Microphone(io.AudioInput):
     def __init__(self, source: io.AudioInput, call: Call) -> None:
         super().__init__(label="momentap", source=source)
-        self._call, self._gain_control = call, _take_gain_control(source)
+        self._call = call
 
     @property
     def duplex(self) -> Duplex:
@@ -44,10 +44,7 @@ class Microphone(io.AudioInput):
         frame = await super().__anext__()
         clean = await self._call.capture(bytes(frame.data), frame.sample_rate, frame.num_channels)
         layout = frame.sample_rate, frame.num_channels, frame.samples_per_channel
-        frame = rtc.AudioFrame(bytearray(clean), *layout, userdata=frame.userdata)
-        if self._gain_control is not None:
-            self._gain_control.process_stream(frame)
-        return frame
+        return rtc.AudioFrame(bytearray(clean), *layout, userdata=frame.userdata)
 
     def on_detached(self) -> None:
         super().on_detached()
@@ -88,16 +85,6 @@ class Loudspeaker(io.AudioOutput):
         self._paused = False
         self._call.catch_up()
         self._call.duplex.resume()
-
-
-def _take_gain_control(source: io.AudioInput | None) -> rtc.AudioProcessingModule | None:
-    """Take a room's gain control from its input. Before the canceller, each change of gain would be a new echo path."""
-    while source is not None:
-        if isinstance(module := vars(source).get("_apm"), rtc.AudioProcessingModule):
-            vars(source)["_apm"] = None
-            return module
-        source = source.source
-    return None
 
 
 def _last(output: io.AudioOutput) -> io.AudioOutput:

@@ -8,9 +8,8 @@ from livekit.agents.voice.room_io._output import _ParticipantAudioOutput
 
 import momentap as mt
 from momentap_client.agents.livekit import cancel_echo
-from tests.clients.agents.conversation import check_a_conversation, example, new_room, speech
-from tests.clients.agents.livekit_agent import RATE, Input, Output, Tap, frame_of, new_session, running
-from tests.clients.agents.room import from_pcm, to_pcm
+from tests.clients.agents.conversation import check_a_conversation, example, new_room
+from tests.clients.agents.livekit_agent import RATE, Input, Output, frame_of, new_session, running
 from tests.filters.duplex.test_call import Wire
 
 
@@ -19,28 +18,6 @@ def test_a_conversation(rate):
     async def main():
         async with running(new_room(), rate=rate) as agent:
             await check_a_conversation(agent)
-
-    asyncio.run(main())
-
-
-class Untouched:
-    config = mt.Config.parse({"taps": 1, "rate": RATE})
-
-    def process(self, x, d, adapt=True):
-        self.last = d
-        return 0 * d, d
-
-
-def test_a_rooms_gain_control_still_works_but_after_the_canceller():
-    async def main():
-        plain, sound = Input(), from_pcm(to_pcm(0.1 * speech(0, 2)))
-        expected = b"".join([bytes((await anext(plain)).data) for _ in range(plain.feed(sound))])
-        assert expected != to_pcm(sound)
-        session, source, f = new_session(), Input(), Untouched()
-        session.input.audio, session.output.audio = Tap(source), Output(new_room())
-        microphone = await cancel_echo(session, f)
-        assert b"".join([bytes((await anext(microphone)).data) for _ in range(source.feed(sound))]) == expected
-        assert np.array_equal(f.last, sound[-len(f.last) :])
 
     asyncio.run(main())
 
