@@ -14,6 +14,8 @@ from momentap.filter import Filter
 
 LONGEST_STALL = 1.0
 """Seconds for which the microphone's frames are taken to be late. After that they are taken to be lost."""
+TAIL = 0.512
+"""Seconds of echo to cancel. With half of that, what a reverberant room leaves can pass for a talker."""
 WARM_UP_SAMPLES = 40_000
 """Enough to reach every kernel of a filter, those of alignment and the monitor too."""
 
@@ -93,7 +95,7 @@ class Call:
 
 def _ready_filter(rate: int) -> Filter:
     """A new filter whose kernels are loaded, so that no frame waits for the compiler."""
-    made = Filter.preset("voice", rate=rate)
+    made = Filter.preset("voice", rate=rate, tail=TAIL)
     noise = 0.1 * np.random.default_rng(0).standard_normal(WARM_UP_SAMPLES, np.float32)
     made.copy().process(noise, noise)
     return made

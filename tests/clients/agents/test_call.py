@@ -82,7 +82,7 @@ def test_its_own_filter_follows_the_microphones_rate():
         _ = call.duplex
     asyncio.run(call.open(8000))
     asyncio.run(call.capture(FRAME, RATE))
-    assert call.duplex.filter.config == mt.Filter.preset("voice", rate=RATE).config
+    assert call.duplex.filter.config == mt.Filter.preset("voice", rate=RATE, tail=0.512).config
 
 
 def test_the_call_goes_on_when_its_remote_filter_fails(tmp_path, caplog):
