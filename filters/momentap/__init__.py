@@ -20,8 +20,11 @@ if TYPE_CHECKING:
     from momentap.filter import Filter as Filter
     from momentap.monitor import Details as Details
     from momentap.monitor import Report as Report
+    from momentap.monitor import Response as Response
+    from momentap.monitor import Suggestion as Suggestion
     from momentap.rules.adaptive_momentum import AdaptiveMomentum as AdaptiveMomentum
     from momentap.rules.affine_projection import AffineProjection as AffineProjection
+    from momentap.rules.auto import Auto as Auto
     from momentap.rules.base import Sample as Sample
     from momentap.rules.base import SampleRule as SampleRule
     from momentap.rules.base import Update as Update
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
     from momentap.rules.huber import Huber as Huber
     from momentap.rules.ipnlms import IPNLMS as IPNLMS
     from momentap.rules.kalman import Kalman as Kalman
+    from momentap.rules.least_squares import LeastSquares as LeastSquares
     from momentap.rules.lmf import LMF as LMF
     from momentap.rules.lms import LMS as LMS
     from momentap.rules.momentum import Momentum as Momentum
@@ -54,7 +58,7 @@ _HOMES = {
     "Config": "config",
     "Duplex": "duplex.call",
     "Filter": "filter",
-    **dict.fromkeys(("Details", "Report"), "monitor"),
+    **dict.fromkeys(("Details", "Report", "Response", "Suggestion"), "monitor"),
     **dict.fromkeys(("Sample", "SampleRule", "Update"), "rules.base"),
     "StepControl": "rules.control",
     **dict.fromkeys(("Run", "run"), "tuning.run"),
