@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import fftconvolve
 
 import momentap as mt
 from tests.filters.echoes import MISHAPS, RATE, recordings, scene, speech, turns, voice, voiced, worst_turn
@@ -27,6 +28,13 @@ def test_no_turn_starts_with_echo(mishap):
 def test_it_works_at_every_rate_within_the_latency(rate):
     assert mt.Filter.preset("voice", rate=rate).latency <= 0.032 * rate
     assert worst_turn(partial(voice, rate=rate), *call("the room changes", 1, rate), seconds=(0, 3.5)) > 25
+
+
+def test_a_room_that_rings_beyond_the_tail_lets_little_through():
+    rng = np.random.default_rng(0)
+    x = 0.1 * speech_like(rng, 8 * RATE)
+    d = fftconvolve(x, response(rng, 10_000))[: len(x)] + 1e-4 * rng.standard_normal(len(x))
+    assert db(d, voice(x, d)) > 25
 
 
 def test_a_path_that_moves_inside_a_turn_lets_little_through():

@@ -2,8 +2,8 @@
 
 Two estimates bound the echo that is left in e, band by band:
 
-- The residual is the envelope of y times the leak, a running median of e over that envelope. It holds while the
-  filter fits the path.
+- The residual is the envelope of y, with a tail for reverberation, times the leak: a running median of e over
+  that envelope. It holds while the filter fits the path.
 - The whole echo is the envelope of x times the coupling, and needs no filter. It counts in proportion to the doubt.
   Doubt is highest at the start of each turn, and when the error is correlated with y, which a talker's speech is
   not. It falls as soon as e is seen to be quieter than the whole echo.
@@ -28,11 +28,12 @@ _TRIAL = 0.9  # of sound in d; alignment usually finds an echo in half of this
 _SLOW_PACE = 0.4  # of the trial, while an echo may be on its way: so it outlasts the longest delay
 _FAINTEST_ECHO, _LOUDEST_ECHO = 1e-3, 100.0  # the power of d over that of x, for a sound that may be echo
 _NEW_LEVEL = 100.0  # an x with this many times the power that was tried gets a new trial; the first may be line noise
-_SOME_ERLE, _EVIDENT_ERLE, _ERLE_TIME = 1.4, 3.0, 0.25  # d over e; with no echo, it has reached 1.34
+_SOME_ERLE, _EVIDENT_ERLE, _ERLE_TIME = 1.4, 3.0, 0.25  # d over e; with no echo it is about 1.1, and has reached 1.6
 
 # Envelopes.
 _EARLY, _LATE = 0.05, 0.03  # how far an echo may come before and after its known lag
-_REVERBERATION, _SMOOTHING = 0.04, 0.03  # of the envelopes of x and y, and of e
+_ENVELOPE_TIME, _SMOOTHING = 0.04, 0.03  # of the envelopes of x and y, and of e
+_TAIL_TIME, _TAIL_WEIGHT = 0.2, 6.0  # the mean of y over this time stands for a room that rings beyond the last tap
 _X_SPREAD, _Y_SPREAD = 0.002, 0.01  # the share of the whole envelope that distortion may put into any band
 _ACTIVE, _PEAK_TIME = 0.005, 2.0  # x is active above this share of its decaying peak
 _PEAK_RANGE = 1e5  # the most by which that peak exceeds the envelope, so that one from a click does not last
@@ -68,6 +69,7 @@ class BandState(Record):
     noise: float
     y_envelope: float
     x_envelope: float
+    y_tail: float  # the running mean of y
     d_sum: float  # running sums, to which a block adds about 1 whatever its level. Their ratio is the coupling
     x_sum: float
     leak: float
@@ -88,7 +90,7 @@ class Status(Record):
     dd: float  # running powers of d and e
     ee: float
     has_echo: int
-    tried_level: float  # the power of x that started the last trial, what is left of it, and whether d has sounded
+    tried_level: float  # the power of x in the last trial, what is left of that, and whether d has sounded in it
     trial: float
     has_sounded: int
     echo: float  # the whole echo in the last block
@@ -164,11 +166,12 @@ def _update_envelopes(scene: Scene) -> Sums:
             band(scene, k).x = max(band(scene, k).x * (age > first), powers[k])
     d = e = noise = x = x_at_lag = x_envelope = y_envelope = correlation = 0.0
     d_sum, x_sum, weight, powers = _TINY, _TINY, 1.0, x_powers(scene, scene.lag)
-    decay, smoothing = _left(period, _REVERBERATION), _left(period, _SMOOTHING)
+    decay, smoothing = _left(period, _ENVELOPE_TIME), _left(period, _SMOOTHING)
     fall, rise = _left(period, _NOISE_FALL), 1 / _left(period, _NOISE_RISE)
     for k in range(scene.band_count):
         b = band(scene, k)
         b.x_envelope, b.y_envelope = max(b.x, decay * b.x_envelope), max(b.y, decay * b.y_envelope)
+        b.y_tail = b.y + _left(period, _TAIL_TIME) * (b.y_tail - b.y)
         if b.d:  # A gap in d says nothing of the noise.
             b.smoothed = b.e + smoothing * (b.smoothed - b.e)
             b.noise = min(rise * b.noise, b.smoothed + fall * max(b.noise - b.smoothed, 0.0)) if b.noise else b.e
@@ -189,6 +192,8 @@ def _is_on_trial(status: Status, sums: Sums, period: float) -> bool:
         status.tried_level, status.trial, status.has_sounded = sums.x, _TRIAL, 0
     status.has_sounded |= sums.d > _FAINTEST_ECHO * sums.x
     pace = 1.0 if status.has_sounded and status.dd < _SOME_ERLE * status.ee else _SLOW_PACE
+    if 0 < status.trial <= period * pace:
+        status.tried_level = max(status.tried_level, sums.x)
     status.trial, status.doubt = max(status.trial - period * pace, 0.0), _MOST_DOUBT
     return status.trial > 0 and sums.d < _LOUDEST_ECHO * sums.x
 
@@ -217,7 +222,7 @@ def _detect_talker(scene: Scene, status: Status, sums: Sums) -> None:
         if active and not talking:
             b.d_sum, b.x_sum = kept * b.d_sum + weight * max(b.d - b.noise, 0.0), kept * b.x_sum + weight * x
         echo = x * (b.d_sum / b.x_sum if b.x_sum > _TINY else 1.0)
-        residual = b.leak * (b.y_envelope + _Y_SPREAD * sums.y_envelope)
+        residual = b.leak * (b.y_envelope + _TAIL_WEIGHT * b.y_tail + _Y_SPREAD * sums.y_envelope)
         if active and b.smoothed > residual + b.noise:
             b.leak = min(b.leak * rise, MOST_LEAK)
         elif active and residual > b.noise:
