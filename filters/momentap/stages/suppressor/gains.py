@@ -2,7 +2,7 @@
 
 Two estimates bound the echo that is left in e, band by band:
 
-- The residual is the envelope of y, with a tail for reverberation, times the leak: a running median of e over
+- The residual is the envelope of y, with a tail for reverberation, times the leak: a running quantile of e over
   that envelope. It holds while the filter fits the path.
 - The whole echo is the envelope of x times the coupling, and needs no filter. It counts in proportion to the doubt.
   Doubt is highest at the start of each turn, and when the error is correlated with y, which a talker's speech is
@@ -41,9 +41,10 @@ _NOISE_FALL, _NOISE_RISE = 0.06, 3.0  # the noise estimate follows the minima of
 _NOISE_MARGIN = 4.0  # the peaks of noise, over that estimate
 
 # The residual.
-_LEAK_FALL, _LEAK_RISE, _TALKING_RISE = 0.12, 0.15, 3.0  # the times in which the leak changes by a factor of e
+_LEAK_FALL, _LEAK_RISE, _TALKING_RISE = 0.5, 0.15, 3.0  # the times in which the leak changes by a factor of e
+_QUICK_FALL, _LATEST = 0.06, 0.3  # it falls quickly once e has stayed low for longer than late echo takes to come
 _LEAST_LEAK, MOST_LEAK = 1e-5, 8.0
-_LEAK_MARGIN = 20.0  # the peaks of the residual, over its median
+_LEAK_MARGIN = 22.0  # the peaks of the residual, over its estimate
 
 # The whole echo.
 _COUPLING_TIME = 4.0
@@ -57,9 +58,9 @@ _ECHO_MISSING, _ECHO_LOUDER = -0.7, 0.6  # correlations that end the talk too, o
 _CORRELATION_TIME = 0.02
 
 # The decision. Evidence is the share of e that is beyond the bounds, plus a weight times its mean over the bands.
-_BAND_WEIGHT, _ONSET, _SUSTAIN = 12.0, 1.6, 0.35  # a talker starts at two bands or so, and goes on at one
+_BAND_WEIGHT, _ONSET, _SUSTAIN = 12.0, 1.6, 0.5  # a talker starts at two bands or so, and goes on at one
 _HANGOVER = 0.3  # bridges the gaps between words
-_OVERSUBTRACTION, _LEAST_WIENER = 2.5, 0.25  # deeper cuts harm speech more than the echo under it does
+_OVERSUBTRACTION, _LEAST_WIENER = 1.5, 0.25  # deeper cuts harm speech more than the echo under it does
 _MUTED = 0.003  # the gain for echo alone: -50 dB
 _HOLD = 1.0  # for which muting goes on after the last audible echo, so that noise does not come and go between words
 
@@ -73,6 +74,7 @@ class BandState(Record):
     d_sum: float  # running sums, to which a block adds about 1 whatever its level. Their ratio is the coupling
     x_sum: float
     leak: float
+    falling: float  # seconds for which it has only fallen
 
 
 class Band(BandState):
@@ -213,6 +215,7 @@ def _detect_talker(scene: Scene, status: Status, sums: Sums) -> None:
     active = sums.x_at_lag > _ACTIVE * status.x_peak and loudest > sums.noise
     kept, weight = _left(period, _COUPLING_TIME), 1 / (sums.x_envelope + sums.d / _LOUDEST_ECHO + _TINY)
     rise, fall = 1 / _left(period, _TALKING_RISE if talking else _LEAK_RISE), _left(period, _LEAK_FALL)
+    quick_fall = _left(period, _QUICK_FALL)
     spread_echo = _DOUBT_SPREAD * sums.coupling * sums.x_envelope
     excess = shares = heard = status.echo = 0.0
     total = _TINY
@@ -224,9 +227,12 @@ def _detect_talker(scene: Scene, status: Status, sums: Sums) -> None:
         echo = x * (b.d_sum / b.x_sum if b.x_sum > _TINY else 1.0)
         residual = b.leak * (b.y_envelope + _TAIL_WEIGHT * b.y_tail + _Y_SPREAD * sums.y_envelope)
         if active and b.smoothed > residual + b.noise:
-            b.leak = min(b.leak * rise, MOST_LEAK)
+            b.leak, b.falling = min(b.leak * rise, MOST_LEAK), 0.0
         elif active and residual > b.noise:
-            b.leak = max(b.leak * fall, _LEAST_LEAK)
+            b.leak, b.falling = (
+                max(b.leak * (quick_fall if b.falling > _LATEST else fall), _LEAST_LEAK),
+                b.falling + period,
+            )
         if k:  # The lowest band holds rumble and hum, and little speech.
             beyond = max(b.e - _LEAK_MARGIN * residual - status.doubt * (echo + spread_echo) - noise, 0.0)
             excess, total, shares = excess + beyond, total + b.e, shares + beyond / (b.e + _TINY)
