@@ -58,12 +58,7 @@ class AEC3(Uncancelled):
         return d - np.concatenate(clean), np.concatenate(clean)
 
 
-CANCELLERS = {
-    "adapter": lambda rate: None,
-    "with tail=0.256": lambda rate: mt.Filter.preset("voice", rate=rate, tail=0.256),
-    "AEC3": AEC3,
-    "none": Uncancelled,
-}
+CANCELLERS = {"momentap": lambda rate: None, "AEC3": AEC3, "none": Uncancelled}
 
 
 class Recorded:

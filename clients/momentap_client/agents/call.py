@@ -15,7 +15,7 @@ from momentap.filter import Filter
 LONGEST_STALL = 1.0
 """Seconds for which the microphone's frames are taken to be late. After that they are taken to be lost."""
 TAIL = 0.512
-"""Seconds of echo to cancel. With half of that, what a reverberant room leaves can pass for a talker."""
+"""Seconds of echo to cancel. It is twice the preset's default, so less of a reverberant room is left to suppress."""
 WARM_UP_SAMPLES = 40_000
 """Enough to reach every kernel of a filter, those of alignment and the monitor too."""
 
