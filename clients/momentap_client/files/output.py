@@ -182,7 +182,9 @@ def _raw(dtype: np.dtype[np.generic], limiter: Limiter, path: Path) -> Iterator[
     def write(block: Samples) -> None:
         values = np.ascontiguousarray(block).view(block.real.dtype)
         if dtype.kind != "f":
-            values = limiter.quantise(values, 8 * dtype.itemsize) + pcm.UNSIGNED_ZERO * (dtype.kind == "u")
+            values = limiter.quantise(np.nan_to_num(values), 8 * dtype.itemsize) + pcm.UNSIGNED_ZERO * (
+                dtype.kind == "u"
+            )
         file.write(np.ascontiguousarray(values, dtype).data)
         file.flush()
 
@@ -195,7 +197,7 @@ def _table(delimiter: bytes, shape: Shape, path: Path) -> Iterator[Write]:
     def write(block: Samples) -> None:
         # orjson writes the shortest digits that read back exactly, ten times as fast as savetxt.
         values = np.ascontiguousarray(block, complex if shape.dtype.kind == "c" else float).view(float)
-        rows = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2]
+        rows = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)[2:-2].replace(b"null", b"NaN")
         file.write(rows.replace(b"],[", b"\n").replace(b",", delimiter) + b"\n" * bool(rows))
 
     parts = ("_real", "_imag") if shape.dtype.kind == "c" else ("",)
@@ -240,6 +242,7 @@ def _mat(shape: Shape, path: Path) -> Iterator[Write]:
 @contextmanager
 def _sound(container: str, subtype: str, shape: Shape, limiter: Limiter, path: Path) -> Iterator[Write]:
     def write(block: Samples) -> None:
+        block = np.where(gaps, 0, block) if (gaps := np.isnan(block)).any() else block  # A gap is silent.
         if bits := _BITS.get(subtype):  # libsndfile would truncate where it should round.
             block = limiter.quantise(block, bits) << -bits % 16
         elif subtype in ("FLOAT", "DOUBLE"):

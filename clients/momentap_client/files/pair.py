@@ -1,5 +1,6 @@
 """A reference x and a desired signal d from one or two recordings, at one rate and of one length."""
 
+import copy
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ import soxr
 
 from momentap.errors import InputError
 from momentap.tuning.source import Block, Samples, Source, shifted
-from momentap_client.files.recording import Recording
+from momentap_client.files.recording import GAP_ADVICE, Recording
 
 MAX_RATE_RATIO = 256
 
@@ -49,8 +50,9 @@ class Signal:
         titles = [recording.title(index) for index in self.columns]
         return f"{recording.name}, {', '.join(titles if len(titles) <= 6 else [*titles[:2], '…', titles[-1]])}"
 
-    def blocks(self, size: int) -> Iterator[Samples]:
-        return self.recording.checked_blocks(self.columns, size)
+    def blocks(self, size: int, filled: bool = False) -> Iterator[Samples]:
+        blocks = self.recording.checked_blocks(self.columns, size)
+        return map(_filled, blocks) if filled and self.recording.gaps else blocks
 
 
 class Pair(Source):
@@ -61,6 +63,7 @@ class Pair(Source):
         self.x, self.d = x, d
         self._signals = [signal for signal in (x, d) if signal]
         self._notes: list[str] = []
+        self._filled = True
         self.inputs, self.outputs = len(x.columns) if x else 0, len(d.columns)
         self.x_label, self.d_label = x.label if x else "", d.label
         self.is_complex = any(s.recording.columns[i].is_complex for s in self._signals for i in s.columns)
@@ -85,22 +88,28 @@ class Pair(Source):
     def option(self, name: str) -> str:
         return f"--{name}"
 
+    def with_gaps(self) -> "Pair":
+        """The same signals with NaN in their gaps. `blocks` otherwise fills those in, for the sake of trials."""
+        made = copy.copy(self)
+        made._filled = False
+        return made
+
     def blocks(self, shift: int = 0, at_mean: bool = False) -> Iterator[Block]:
-        size = self.block_size
+        size, filled = self.block_size, self._filled
         if self.x is None:
-            return (Block(d[:, :0], d) for d in self.d.blocks(size))
+            return (Block(d[:, :0], d) for d in self.d.blocks(size, filled))
         if self.x.recording is self.d.recording and (self.x.frames, self.x.rate, shift) == (
             self.d.frames,
             self.d.rate,
             0,
         ):
             both = Signal(self.d.recording, [*self.x.columns, *self.d.columns])
-            return (Block(block[:, : self.inputs], block[:, self.inputs :]) for block in both.blocks(size))
-        x = self.x.blocks(max(int(size / max(self._ratio, 1)), 1))
+            return (Block(block[:, : self.inputs], block[:, self.inputs :]) for block in both.blocks(size, filled))
+        x = self.x.blocks(max(int(size / max(self._ratio, 1)), 1), filled)
         if self._ratio != 1:
             x = _resampled(x, self._ratio)
         x = self._endless(x, at_mean)
-        return _in_step(shifted(x, shift, at_mean) if shift else x, self.d.blocks(size))
+        return in_step(shifted(x, shift, at_mean) if shift else x, self.d.blocks(size, filled))
 
     def _find_ratio(self, x: Signal, rate: float | None) -> float:
         """Samples of d to each of x."""
@@ -119,7 +128,7 @@ class Pair(Source):
         if x_frames == d_frames:
             return
         if doubt := (x if x_frames < d_frames else self.d).recording.doubt:
-            raise InputError(f"{doubt}, and the other signal is longer, so a sample seems to be missing")
+            raise InputError(f"{doubt}, and the other signal is longer, so a sample seems to be missing{GAP_ADVICE}")
         outcome = "x is taken as silent after its end" if x_frames < d_frames else "The rest of x is not used"
         self._notes.append(f"The lengths differ: x has {x_frames} samples and d has {d_frames}. {outcome}.")
 
@@ -134,7 +143,7 @@ class Pair(Source):
         yield from itertools.repeat(np.broadcast_to(last.mean(axis=0) * at_mean, (self.block_size, self.inputs)))
 
 
-def _in_step(xs: Iterator[Samples], ds: Iterator[Samples]) -> Iterator[Block]:
+def in_step(xs: Iterator[Samples], ds: Iterator[Samples]) -> Iterator[Block]:
     """Each part of d with as much of x, which must not end."""
     x: Samples = np.empty(0)
     for d in ds:
@@ -143,6 +152,15 @@ def _in_step(xs: Iterator[Samples], ds: Iterator[Samples]) -> Iterator[Block]:
             if count := min(len(x), len(d)):
                 yield Block(x[:count], d[:count])
             x, d = x[count:], d[count:]
+
+
+def _filled(block: Samples) -> Samples:
+    """A straight line across each gap."""
+    block, rows = block.copy(), np.arange(len(block))
+    for column in block.T:
+        if (gap := np.isnan(column)).any():
+            column[gap] = 0 if gap.all() else np.interp(rows[gap], rows[~gap], column[~gap])
+    return block
 
 
 def _resampled(blocks: Iterable[Samples], ratio: float) -> Iterator[Samples]:

@@ -10,6 +10,8 @@ import numpy as np
 from momentap.errors import InputError
 from momentap.tuning.source import Samples
 
+GAP_ADVICE = "; `momentap run --missing skip` filters across such gaps"
+
 
 @dataclass(frozen=True)
 class Hints:
@@ -29,6 +31,8 @@ class Hints:
     """Lines to pass over at the top of a table."""
     sheet: str | None = None
     """The name of a workbook's sheet."""
+    gaps: bool = False
+    """Whether NaN, and a table's empty cell, is a gap and no error."""
 
 
 @dataclass
@@ -64,6 +68,8 @@ class Recording(ABC):
     """An empty line in a single column: a missing sample, unless the other signal's length says otherwise."""
     notes: list[str] = field(default_factory=list)
     """Whatever the reader decided or left out."""
+    gaps: bool = False
+    """Whether NaN may be read from it."""
 
     @abstractmethod
     def blocks(self, columns: Sequence[int], size: int) -> Iterator[Samples]:
@@ -75,14 +81,16 @@ class Recording(ABC):
         return f"{'channel' if self.is_sound else 'column'} {column + 1}" + (f" ({name})" if name else "")
 
     def checked_blocks(self, columns: Sequence[int], size: int) -> Iterator[Samples]:
-        """`blocks`, with NaN and infinity refused by their place in the file."""
+        """`blocks`, with infinity, and NaN unless it is a gap, refused by its place in the file."""
         position = 0
         for block in self.blocks(columns, size):
-            if not np.isfinite(block).all():
-                row, column = np.argwhere(~np.isfinite(block))[0]
+            if (bad := np.isinf(block) if self.gaps else ~np.isfinite(block)).any():
+                row, column = np.argwhere(bad)[0]
                 raise InputError(
                     f"{self.name}: {self.title(columns[column])} is {block[row, column]} at sample "
                     f"{position + row + 1} (counting from 1); samples must be finite"
+                    + GAP_ADVICE
+                    * bool(np.isnan(block[row, column]))
                 )
             position += len(block)
             yield block

@@ -11,11 +11,11 @@ from momentap.tuning.source import Samples
 class Tally:
     """The power of d and e over the whole run, and their course if it is to be `plotted`.
 
-    If the filter is `centred`, the offset of d is left out, since it would flatter the reduction.
+    If the filter is `centred`, the offset of d is left out, since it would flatter the reduction. Gaps add no power.
     """
 
     def __init__(self, plotted: bool, centred: bool) -> None:
-        self.samples, self.seconds = 0, 0.0
+        self.samples, self.gaps, self.seconds = 0, 0, 0.0
         self.overview = Overview(2) if plotted else None
         self._centred, self._energies = centred, np.zeros(2)
         self._origin: Samples | None = None
@@ -23,6 +23,10 @@ class Tally:
 
     def add(self, d: Samples, e: Samples) -> None:
         self.samples += len(d)
+        if (gaps := np.isnan(e)).any():
+            self.gaps += int(gaps.any(axis=1).sum())
+            means = np.where(gaps, 0, d).sum(axis=0) / np.maximum((~gaps).sum(axis=0), 1)
+            d, e = np.where(gaps, means * self._centred, d), np.where(gaps, 0, e)
         if self._centred:
             self._origin = d.mean(axis=0) if self._origin is None else self._origin
             d = d - self._origin

@@ -18,7 +18,7 @@ import numpy as np
 from momentap.errors import InputError
 from momentap.tuning.source import Samples
 from momentap_client.files.clock import mark_time
-from momentap_client.files.recording import Column, Hints, Recording, lies_in_rows
+from momentap_client.files.recording import GAP_ADVICE, Column, Hints, Recording, lies_in_rows
 from momentap_client.files.spool import Spool
 from momentap_client.files.table.cells import Kind, Numbers, kind
 from momentap_client.files.table.counter import Counter, bridged, find_counter
@@ -46,11 +46,12 @@ def open_file(path: Path, name: str, hints: Hints) -> "Table":
 
 class Table(Recording):
     def __init__(self, file: TextIO, name: str, hints: Hints) -> None:
-        super().__init__(name, [])
+        super().__init__(name, [], gaps=hints.gaps)
         self._numbers = Numbers(hints.decimal)
         self._counter = Counter({})
         self._blank: _EmptyRows | None = None  # Inside the data.
         self._gap: _EmptyRows | None = None  # Since the last row of data.
+        self._lost = 0  # How many of those rows stand for a sample, if there may be gaps.
         self._footer: tuple[int, str] | None = None
         try:
             self._read(file, hints.skip, hints.decimal)
@@ -75,7 +76,7 @@ class Table(Recording):
             self.notes.append(f"{self.name}: the data starts at line {skip + layout.start + 1}.")
         self._numeric = [index for index, usual in enumerate(layout.kinds) if usual is Kind.NUMBER]
         if len(layout.kinds) == 1 and layout.headers and not lines[layout.start - 1].strip():
-            self._gap = _EmptyRows(skip + layout.start, 1)
+            self._gap, self._lost = _EmptyRows(skip + layout.start, 1), int(self.gaps)
         number, lines = skip + layout.start + 1, lines[layout.start :]
         self._make_columns(layout.split(lines[0]), number)
         self._store = Spool(len(self.columns))
@@ -98,7 +99,8 @@ class Table(Recording):
             self.columns.append(column)
             cell = first_row[index] if index < len(first_row) else ""
             if usual is Kind.MISSING and kind(cell) is Kind.MISSING:
-                column.problem = f"{self.name}, row {number}, {self.title(index)} is empty"
+                empty = f"{self.name}, row {number}, {self.title(index)} is empty{GAP_ADVICE}"
+                column.problem = None if self.gaps else empty
             elif usual in (Kind.STAMP, Kind.TEXT):
                 column.problem = f"{self.name}: {self.title(index)} holds text; row {number} has {cell[:40]!r}"
 
@@ -152,9 +154,11 @@ class Table(Recording):
             cells = self._layout.split(line)
             if not cells and not (len(self.columns) == 1 and '"' in line):  # pandas writes a lone NaN as "".
                 self._gap = self._gap._replace(rows=self._gap.rows + 1) if self._gap else _EmptyRows(number, 1)
+                self._lost += self.gaps and (len(self.columns) == 1 or bool(line.strip(" \r\n")))
             elif self._is_remark(cells, line):
                 self._footer = self._footer or (number, line.strip()[:60])
             else:
+                rows += [[math.nan] * len(self.columns)] * self._lost
                 rows.append(self._parse_row(cells, line, number))
         return np.array(rows, float).reshape(-1, len(self.columns))
 
@@ -172,9 +176,10 @@ class Table(Recording):
         where, width = f"{self.name}, row {number}", len(self.columns)
         if self._footer:
             raise InputError(f"{self.name}, row {self._footer[0]}: {self._footer[1]!r} stands amid the numbers")
-        if self._gap:
-            self._blank = self._blank._replace(rows=self._blank.rows + self._gap.rows) if self._blank else self._gap
-            self._gap = None
+        if self._gap and (passed := self._gap.rows - self._lost):
+            first, earlier = self._blank or (self._gap.first, 0)
+            self._blank = _EmptyRows(first, earlier + passed)
+        self._gap, self._lost = None, 0
         delimiter = self._layout.delimiter
         present = max(line.count(delimiter) + 1 if delimiter else 1, len(cells))
         if present <= self._numeric[-1]:
@@ -185,11 +190,14 @@ class Table(Recording):
         for index, (column, usual) in enumerate(zip(self.columns, self._layout.kinds, strict=True)):
             if usual in (Kind.STAMP, Kind.TEXT):
                 continue
+            cell = cells[index] if index < len(cells) else ""
             try:
-                values[index] = self._numbers.value(cells[index] if index < len(cells) else "")
+                values[index] = self._numbers.value(cell)
                 column.role = "signal"
             except ValueError as reason:
-                column.problem = column.problem or f"{where}, {self.title(index)} {reason}"
+                is_gap = kind(cell) is Kind.MISSING
+                if not (column.problem or (is_gap and self.gaps)):
+                    column.problem = f"{where}, {self.title(index)} {reason}{GAP_ADVICE * is_gap}"
         return values
 
     def _finish(self) -> None:
