@@ -3,13 +3,14 @@
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from momentap_client.demo.race import ABOUT, Race
+from momentap_client.demo.race import ABOUT, Join, Race
 
 
 class Demo(BaseModel):
     about: str
     filters: list[str] = Field(description="The racers' names; none until they are ready.")
     troubles: dict[str, str] = Field(description="Why a racer gets no samples, by name.")
+    joins: dict[str, list[Join]] = Field(description="What puts each racer on the race's time axis, by name.")
 
 
 def router(race: Race) -> APIRouter:
@@ -19,7 +20,8 @@ def router(race: Race) -> APIRouter:
     async def get_demo() -> Demo:
         """Who is racing."""
         troubles = {racer.name: trouble for racer in race.racers if (trouble := racer.trouble)}
-        return Demo(about=ABOUT, filters=[racer.name for racer in race.racers], troubles=troubles)
+        joins = {racer.name: racer.joins for racer in race.racers}
+        return Demo(about=ABOUT, filters=list(joins), troubles=troubles, joins=joins)
 
     @calls.post("/room", status_code=204)
     async def change_room() -> None:

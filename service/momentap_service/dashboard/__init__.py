@@ -26,7 +26,8 @@ def install(app: FastAPI) -> None:
 
     @router.get("/dashboard/catalogue")
     def get_catalogue() -> dict[str, Any]:
-        return catalogue() | {"demo": _is_demo(app)}
+        replicated = "://" in app.state.service.settings.store
+        return catalogue() | {"demo": _is_demo(app), "replicated": replicated}
 
     def page(path: str, asset: Asset) -> None:
         def send(request: Request) -> Response:

@@ -6,12 +6,17 @@ from typing import Any
 
 from momentap.config import Config
 from momentap.presets import PRESETS
+from momentap.rules import RULES
 
 
 @cache
 def catalogue() -> dict[str, Any]:
-    """JSON schemas of a configuration and of each preset's own options."""
-    return {"config": Config.model_json_schema(), "presets": {name: _options(p) for name, p in PRESETS.items()}}
+    """JSON schemas of a configuration and of each preset's own options, and what each rule cannot retune."""
+    return {
+        "config": Config.model_json_schema(),
+        "presets": {name: _options(preset) for name, preset in PRESETS.items()},
+        "fixed": {name: rule.fixed for name, rule in RULES.items()},
+    }
 
 
 def _options(preset: ModuleType) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support import program
 
 PATIENCE_MS = 120_000  # A filter of a new kind is compiled first, perhaps on a busy machine.
+FLAGS = ["--use-fake-device-for-media-stream", "--disable-gpu", "--disable-quic"]
 
 
 # Not for the session: while Playwright runs, no other test could start an event loop in this thread.
@@ -16,13 +17,18 @@ def browser():
     path = program("chromium", "chromium-browser")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--use-fake-device-for-media-stream"])
+        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+
+
+@pytest.fixture
+def server(serve):
+    return serve()
 
 
 @pytest.fixture
 def page(browser, serve):  # Asking for `serve` closes the page before its servers.
     """Chromium logs every refused request as an error, so a test that causes one adds its text to `page.excused`."""
-    with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
+    with browser.new_context(viewport={"width": 1280, "height": 900}, ignore_https_errors=True) as context:
         context.set_default_timeout(PATIENCE_MS)
         page, errors, urls = context.new_page(), [], []
         page.excused = []

@@ -1,6 +1,7 @@
 """Reading and working the dashboard as a visitor does."""
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 TAPS = 8
@@ -25,8 +26,26 @@ def feed(server, name, samples, seed=0):
     return np.array(answer.raise_for_status().json()["e"])
 
 
+def config_of(server, name):
+    return server.http.get(f"/v1/filters/{name}").json()["config"]
+
+
+def tile(page, label):
+    return page.locator(".tiles > div", has=page.get_by_text(label, exact=True)).locator("b")
+
+
+def shown(value):
+    """Figures have three significant digits."""
+    return pytest.approx(value, rel=6e-3)
+
+
 def press(place, label):
     place.get_by_role("button", name=label, exact=True).click()
+
+
+def sign_in(page, token="secret"):
+    page.locator("dialog input").fill(token)
+    press(page, "Sign in")
 
 
 def field(place, label):

@@ -1,12 +1,16 @@
 """The dashboard when the service wants a token, goes away, or is one of several replicas."""
 
+import re
+from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
 
+import httpx
 from playwright.sync_api import expect
 
 from momentap_client import connect
-from tests.servers import Redis
-from tests.service.dashboard.screen import create, expect_position, feed, field, press, signals
+from tests.servers import Process, Redis, self_signed, wait_for
+from tests.service.dashboard.screen import create, expect_position, feed, field, press, sign_in, signals, tile
+from tests.support import program
 
 
 def test_it_carries_on_after_the_service_was_away(page, serve):
@@ -63,23 +67,76 @@ def test_every_example_of_the_api_page_works_in_the_order_shown(page, serve, tmp
     assert server.http.get("/v1/filters").json()["total"] == 0
 
 
-def test_any_replica_shows_and_retunes_a_stream(page, serve, tmp_path):
-    with Redis(tmp_path / "redis") as store:
-        streamed, watched = serve(store=store.url), serve(store=store.url)
-        create(streamed, "hall")
-        page.goto(watched.url)
-        with connect(streamed.url, "hall") as remote:
+class PathProxy(Process):
+    """HAProxy, which ends TLS and sends what is under /tools/momentap/ to each replica in turn."""
+
+    def __init__(self, folder, replicas):
+        super().__init__(folder)
+        self.url = f"https://127.0.0.1:{self.port}/tools/momentap/"
+        (self.folder / "both.pem").write_text("".join(path.read_text() for path in self_signed(self.folder)))
+        servers = "".join(f"server at{one.port} 127.0.0.1:{one.port}\n" for one in replicas)
+        (self.folder / "proxy.cfg").write_text(f"""
+            listen service
+                mode http
+                bind 127.0.0.1:{self.port} ssl crt both.pem
+                option forwardfor
+                balance roundrobin
+                http-request deny unless {{ path_beg /tools/momentap/ }}
+                http-request replace-path /tools/momentap(.*) \\1
+                {servers}""")
+
+    def command(self):
+        return [program("haproxy", "/usr/sbin/haproxy"), "-db", "-f", "proxy.cfg"]
+
+    def ready(self):
+        with suppress(httpx.TransportError):
+            return httpx.get(f"{self.url}healthz", verify=False, trust_env=False).is_success
+        return False
+
+
+def test_replicas_behind_a_tls_proxy_under_a_path(page, serve, tmp_path):
+    page.excused += ["status of 404"]
+    with ExitStack() as stack:
+        store = stack.enter_context(Redis(tmp_path / "redis"))
+        replicas = [serve(store=store.url, token="secret") for _ in range(2)]
+        for replica in replicas:
+            stack.callback(replica.stop)
+        proxy = stack.enter_context(PathProxy(tmp_path / "proxy", replicas))
+        stack.callback(page.close)
+
+        create(replicas[0], "hall")
+        page.goto(proxy.url)
+        sign_in(page)
+        expect(page.locator("pre").first).to_contain_text(f"--server {proxy.url.rstrip('/')} --name hall")
+        with connect(replicas[0].url, "hall", token="secret") as remote:
             remote.process(*signals(20_000))
             expect_position(page, 20_000)
             expect(page.locator(".verdict")).to_contain_text("steady")
-            field(page, "step").fill("1e-4")
-            press(page, "Apply")
-            expect(page.get_by_role("form", name="Retune")).to_contain_text("Applied at sample 20,000")
-            remote.process(*signals(100))
-            assert remote.config.rule.step == 1e-4
-        page.close()
-        streamed.stop()
-        watched.stop()
+            for step in (1e-4, 2e-4):
+                field(page, "step").fill(str(step))
+                press(page, "Apply")
+                expect(page.get_by_text("Applied at")).to_have_text(f"Applied at sample {remote.position:,}.")
+                remote.process(*signals(100))
+                assert remote.config.rule.step == step
+
+        page.context.grant_permissions(["microphone"])
+        page.get_by_role("link", name="Microphone").click()
+        field(page, "Response length").select_option("32")
+        press(page, "Start")
+        expect(tile(page, "Listened for")).to_have_text(re.compile("^[1-9]"))
+        page.get_by_role("link", name="API").click()
+        expect(page.get_by_text("/v1/filters/{name}/process").first).to_be_visible()
+        wait_for(lambda: replicas[0].http.get("/v1/filters").json()["total"] == 1, what="the measurement to go")
+
+
+def test_the_services_own_tls(page, serve, tmp_path):
+    certificate, key = self_signed(tmp_path)
+    server = serve(tls_certificate=certificate, tls_key=key)
+    create(server, "hall")
+    feed(server, "hall", 500)
+    page.goto(server.url)
+    expect_position(page, 500)
+    assert page.url.startswith("https:")
 
 
 def test_files_are_revalidated_and_only_the_pages_own_are_served(serve):

@@ -13,10 +13,10 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from momentap_client.cli import main
-from momentap_client.demo.room import COLOUR, NOISE_DB, Room
+from momentap_client.cli import COMPILING, main
+from momentap_client.demo.room import COLOUR, NOISE_DB, RATE, Room
 from tests.servers import wait_for
-from tests.service.dashboard.screen import press
+from tests.service.dashboard.screen import press, readings
 
 NAMES = ["lms", "momentum", "adaptive_momentum"]
 
@@ -37,7 +37,7 @@ def demo(folder, *flags, **variables):
 
 def summary(process):
     out, err = process.communicate(timeout=200)
-    assert (process.returncode, err) == (0, "")
+    assert (process.returncode, err.replace(f"{COMPILING}\n", "")) == (0, "")
     rows = [line.split() for line in out[out.index("Misadjustment") :].splitlines()]
     return {row[0]: row[1:] for row in rows if row and row[0] in NAMES}
 
@@ -49,8 +49,10 @@ def test_it_meets_the_prediction_on_a_free_port_and_leaves_nothing(tmp_path):
         with demo(tmp_path, "--seconds", "8", **own) as (process, url):
             assert not url.endswith(f":{port}/")
             rows = summary(process)
-    # The small-step formulas: μ_eff·tr R/2, and taps/(2·(memory + offset)).
-    for name, expected in zip(NAMES, (3e-4 * 64, 6e-4 * 64, 64 / 6500), strict=True):
+    # The small-step formulas: μ_eff·tr R/2, and boost·taps/(2t), where t stops at memory + 8·taps + 32.
+    t = 17_056
+    boost = 1.25 + 2 * 256 * 128 / (t + 256 * 128)
+    for name, expected in zip(NAMES, (3e-4 * 64, 6e-4 * 64, 64 * boost / t), strict=True):
         state, measured, _, predicted, _ = rows[name]
         assert state == "steady"
         assert (float(measured), float(predicted)) == pytest.approx((expected, expected), rel=0.2)
@@ -79,10 +81,19 @@ def test_the_race_in_the_browser_survives_its_visitor(page, tmp_path):
 
         http.post("v1/filters/momentum/reset?force=true").raise_for_status()
         wait_for(lambda: http.get("v1/filters/momentum").json()["position"], what="momentum to carry on")
+        [join] = wait_for(lambda: http.get("v1/demo").json()["joins"]["momentum"])
+        assert join["position"] == 0 and join["behind"] > 2 * RATE
+        wait_for(lambda: not readings(page, "Error power", "Home")["momentum"], what="its curve to start later")
+        assert readings(page, "Error power", "Home")["lms"]
         http.patch("v1/filters/lms", json={"step": 1}).raise_for_status()
         http.delete("v1/filters/adaptive_momentum").raise_for_status()
         troubles = page.locator(".alert .line")
-        expect(troubles).to_have_text([re.compile("^lms is out.*step"), re.compile("^adaptive_momentum is out")])
+        expect(troubles).to_have_text([re.compile("^lms is out.*diverged"), re.compile("^adaptive_.* deleted")])
+        expect(page.locator("tbody .badge").first).to_have_text("diverged")
+        troubles.get_by_role("link", name="lms").click()
+        page.get_by_role("button", name="Set step to").click()
+        expect(page.locator(".verdict .badge")).to_have_text(re.compile("converging|steady"))
+        page.get_by_role("link", name="Filters").click()
         press(page, "Restart the race")
         expect(troubles).to_have_count(0)
         assert http.get("v1/filters/lms").json()["config"]["rule"]["step"] == 3e-4

@@ -28,12 +28,12 @@ export async function signIn() {
 }
 
 /** Make a call and return its Response, or throw a Problem. A refused token is asked for again. */
-export async function call(method, path, { query = {}, body, signal } = {}) {
+export async function call(method, path, { query = {}, ...options } = {}) {
   const url = new URL(path, serviceUrl);
   url.search = new URLSearchParams(query);
   for (;;) {
     const token = savedToken();
-    const response = await send(url, method, token, body, signal);
+    const response = await send(url, method, token, options);
     if (response.ok) return response;
     const problem = await problemIn(response);
     if (problem.code !== "unauthorized") throw problem;
@@ -45,17 +45,25 @@ export async function get(path, query, signal) {
   return (await call("GET", path, { query, signal })).json().catch(unreachable);
 }
 
-async function send(url, method, token, body, signal) {
-  const headers = body ? { "Content-Type": "application/json" } : {};
+/** `body` is a Blob, or goes as JSON. */
+async function send(url, method, token, { body, signal, keepalive }) {
+  const isJson = body && !(body instanceof Blob);
+  const headers = isJson ? { "Content-Type": "application/json" } : {};
   // A header is bytes, and the service expects the token's in UTF-8.
   if (token) headers.Authorization = `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}`;
   const timeout = AbortSignal.timeout(PATIENCE_MS[method === "GET" ? "read" : "change"]);
   signal = AbortSignal.any(signal ? [signal, timeout] : [timeout]);
-  return fetch(url, { method, headers, body: JSON.stringify(body), signal, cache: "no-store" }).catch(unreachable);
+  const request = { method, headers, body: isJson ? JSON.stringify(body) : body, signal, keepalive, cache: "no-store" };
+  return fetch(url, request).catch(method === "GET" ? unreachable : unanswered);
 }
 
 function unreachable() {
   throw new Problem({ code: "unreachable", detail: "The service does not answer.", retryable: true });
+}
+
+function unanswered() {
+  const detail = "The service did not answer, so this may or may not have been done.";
+  throw new Problem({ code: "unreachable", detail, retryable: true });
 }
 
 async function problemIn(response) {

@@ -1,5 +1,7 @@
 // Building elements. Strings always become text nodes, so nothing from a user or the server is ever markup.
 
+const FAILURE_SHOWN_MS = 15_000;
+
 /** `h("a.card", {href, onclick}, "text", child)`. Attributes and children that are null or false are left out. */
 export function h(selector, attributes = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
@@ -25,8 +27,14 @@ export function fill(element, ...children) {
   if (!same) element.replaceChildren(...nodes);
 }
 
-export function button(selector, label, onclick, attributes = {}) {
+export function button(selector, label, action, attributes = {}) {
+  const onclick = (event) => event.currentTarget.ariaDisabled || action();
   return h(`button${selector}`, { type: "button", onclick, ...attributes }, label);
+}
+
+/** Turn a button on or off. Unlike `disabled`, this leaves it the keyboard's focus. */
+export function enable(element, isOn) {
+  element.ariaDisabled = isOn ? null : "true";
 }
 
 /** A select of `[value, label]` pairs. */
@@ -43,14 +51,14 @@ export function alertBox() {
   return h("p.alert", { role: "alert" });
 }
 
-/** Run `action`, and put its failure, if any, in `alert`. Returns whether it worked. */
+/** Run `action`, and put its failure, if any, in `alert` for long enough to be read. */
 export async function attempt(alert, action) {
   fill(alert);
   try {
     await action();
-    return true;
   } catch (error) {
-    fill(alert, error.message);
-    return false;
+    const words = h("span", {}, error.message);
+    alert.replaceChildren(words);
+    setTimeout(() => words.remove(), FAILURE_SHOWN_MS);
   }
 }

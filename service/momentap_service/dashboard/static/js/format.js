@@ -1,6 +1,7 @@
 // Figures as people read them.
 
-const NONE = "–";
+export const NONE = "–";
+const NO_BOUND = 1000; // An interval that reaches so high a misadjustment says nothing.
 
 /** Three significant digits, or a dash for a figure that cannot be given. */
 export function number(value) {
@@ -22,11 +23,12 @@ export const count = (value) => Math.round(value).toLocaleString("en-US");
 
 export const plural = (amount, noun) => `${count(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 
-export const decibels = (value) => (value == null ? NONE : `${value.toFixed(1)} dB`);
+export const decibels = (value) => (value == null ? NONE : `${value.toFixed(1).replace("-0.0", "0.0")} dB`);
 
 const COMPACT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 4 });
 
-export const compact = (value) => (Math.abs(value) >= 1000 ? COMPACT.format(value) : number(value));
+export const compact = (value) =>
+  Math.abs(value) >= 1000 && Math.abs(value) < 1e15 ? COMPACT.format(value) : number(value);
 
 /** A span of samples, as a time. */
 export function duration(samples, rate) {
@@ -35,10 +37,20 @@ export function duration(samples, rate) {
   return seconds && Math.abs(seconds) < 1 ? `${number(seconds * 1000)} ms` : `${number(seconds)} s`;
 }
 
-export const interval = ({ low, high }) => (low == null || high == null ? NONE : `${figure(low)} to ${figure(high)}`);
+export function interval({ low, high }) {
+  if (low == null || high == null) return NONE;
+  return high > NO_BOUND ? "still rough" : `${figure(low)} to ${figure(high)}`;
+}
 
-export const ratio = ({ measured, predicted }) =>
-  measured != null && predicted ? `${figure(measured / predicted)}×` : NONE;
+/** The part of a misadjustment that the prediction is about. */
+export const jitter = ({ measured, lag }) => (measured == null ? null : Math.max(measured - (lag ?? 0), 0));
+
+/** Measured jitter over predicted. */
+export const ratio = (misadjustment) =>
+  jitter(misadjustment) && misadjustment.predicted
+    ? `${figure(jitter(misadjustment) / misadjustment.predicted)}×`
+    : NONE;
 
 /** The algorithm and the size of a configuration. */
-export const outline = (config) => `${plural(config.taps, "tap")} · ${config.preset ?? config.rule.name}`;
+export const outline = ({ taps, channels, preset, rule }) =>
+  `${channels ? `${count(channels)} × ` : ""}${plural(taps, "tap")} · ${preset ?? rule.name}`;

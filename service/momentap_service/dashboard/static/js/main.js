@@ -9,7 +9,7 @@ import { filterPage } from "./pages/filter.js";
 import { homePage } from "./pages/home.js";
 import { microphonePage } from "./pages/microphone.js";
 import { racePage } from "./pages/race.js";
-import { poll } from "./poll.js";
+import { poll, refresh } from "./poll.js";
 import { currentRoute } from "./routes.js";
 import { switchTheme } from "./theme.js";
 
@@ -41,7 +41,8 @@ function start(catalogue) {
     document.title = [names.join(", "), "momentap"].filter(Boolean).join(" · ");
     byId("to-microphone").ariaCurrent = page === "microphone" ? "page" : null;
     byId("to-filters").ariaCurrent = page === "microphone" ? null : "page";
-    document.body.dataset.page = page;
+    byId("list").hidden = page === "microphone"; // A click in it would end the measurement.
+    refresh();
     mark(names);
     byId("page").replaceChildren((PAGES.get(page) ?? first)({ names, catalogue, mark, signal: leave.signal }));
   }

@@ -6,25 +6,20 @@ const SLOWEST_MS = 5000;
 /** A loop rests this many times as long as it worked, so that a large filter or a busy service is asked less. */
 const REST = 3;
 
-const running = new Set();
 const sleepers = new Set();
-let held = Promise.resolve();
 
 /** Run `task` now, and again every `ms` until `signal` aborts. Nothing runs while the tab is hidden. */
 export async function poll(signal, ms, task) {
   let failures = 0;
   while (!signal.aborted) {
     const started = performance.now();
-    const turn = held.then(() => signal.aborted || task());
-    running.add(turn);
     try {
-      await turn;
+      await task();
       failures = 0;
     } catch (error) {
       if (!(error instanceof Problem)) reportError(error);
       failures += 1;
     }
-    running.delete(turn);
     await sleep(Math.min(Math.max(ms * 2 ** failures, REST * (performance.now() - started)), SLOWEST_MS));
     while (document.hidden && !signal.aborted) await sleep(SLOWEST_MS);
   }
@@ -33,13 +28,6 @@ export async function poll(signal, ms, task) {
 /** Make every loop run now, after a change that it should show. */
 export function refresh() {
   for (const wake of sleepers) wake();
-}
-
-/** Run `change` while no loop does, so that none asks for a filter in the moment that it is deleted. */
-export function betweenPolls(change) {
-  const done = Promise.allSettled(running).then(change);
-  held = done.then(refresh, refresh);
-  return done;
 }
 
 function sleep(ms) {

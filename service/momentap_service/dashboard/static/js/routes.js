@@ -2,7 +2,8 @@
 
 export const filterLink = (name) => `#/filter/${name}`;
 
-export const compareLink = (names) => `#/compare/${names.join(",")}`;
+/** The page of one filter, or the comparison of any other number. */
+export const linkTo = (names) => (names.length === 1 ? filterLink(names[0]) : `#/compare/${names.join(",")}`);
 
 /** `#/compare/a,b` is `{page: "compare", names: ["a", "b"]}`. */
 export function currentRoute() {

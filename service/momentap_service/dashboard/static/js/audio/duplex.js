@@ -7,6 +7,9 @@ const PROCESSING = {
   noiseSuppression: "noise suppression",
 };
 const FADE_SECONDS = 0.15;
+const STALL_SECONDS = 4; // A Bluetooth loudspeaker may take two or three to wake.
+const STALLED =
+  "The browser plays no sound. Check that a loudspeaker is connected and that this site may play sound, and start again.";
 const REFUSALS = {
   NotAllowedError: "The browser may not use the microphone. Allow it in this site's settings, and start again.",
   NotFoundError: "No microphone was found. Connect one, and start again.",
@@ -22,7 +25,7 @@ export async function microphones() {
     .map(({ deviceId, label }) => [deviceId, label]);
 }
 
-/** Open the devices, in silence, until `signal` aborts. `onlost` is called if the microphone goes away. */
+/** Open the devices, in silence, until `signal` aborts. `onlost` gets an Error if either stops working. */
 export async function openDuplex(deviceId, signal, onlost) {
   if (!isSecureContext) throw new Error("Browsers give the microphone only to pages on HTTPS or on localhost.");
   const context = new AudioContext({ latencyHint: "playback" }); // At once, while the click still allows sound.
@@ -35,7 +38,8 @@ export async function openDuplex(deviceId, signal, onlost) {
   });
   const [track] = stream.getAudioTracks();
   whenAborted(signal, () => track.stop());
-  track.addEventListener("ended", onlost);
+  track.addEventListener("ended", () => onlost(new Error("The microphone was disconnected.")));
+  watchClock(context, signal, () => onlost(new Error(STALLED)));
 
   await context.audioWorklet.addModule(new URL("worklet.js", import.meta.url));
   signal.throwIfAborted();
@@ -58,6 +62,18 @@ export async function openDuplex(deviceId, signal, onlost) {
       probe.parameters.get("level").setTargetAtTime(10 ** (decibels / 20), context.currentTime, FADE_SECONDS);
     },
   };
+}
+
+/** A context that is suspended, or has no device, reports no error: its clock just stands still. */
+function watchClock(context, signal, onstall) {
+  let [last, stalled] = [0, 0];
+  const timer = setInterval(() => {
+    stalled = context.currentTime > last ? 0 : stalled + 1;
+    last = context.currentTime;
+    if (stalled >= STALL_SECONDS) onstall();
+    else if (stalled) context.resume().catch(() => {}); // It fails only once the context is closed.
+  }, 1000);
+  whenAborted(signal, () => clearInterval(timer));
 }
 
 export function whenAborted(signal, action) {

@@ -25,7 +25,7 @@ export class Meter {
 
   get warning() {
     if (this.#sinceClip < PATIENCE_SECONDS)
-      return "The microphone is clipping, which distorts the response. Lower the level.";
+      return "The microphone is clipping, which distorts the response. Turn the volume down.";
     if (this.#sinceSound > PATIENCE_SECONDS) return "The microphone is silent. Check that it is not muted.";
     return null;
   }

@@ -1,11 +1,9 @@
-// All the charts of one or several filters, and the choice of the span, input and output that they show.
+// The charts of one or several filters, and the choice of the span and the input that they show.
 
 import { button, h } from "../dom.js";
 import { labelled } from "../forms/fields.js";
-import { refresh } from "../poll.js";
 import { asHistory, withoutStub } from "../trail.js";
 import { Chart } from "./chart.js";
-import { CURVES } from "./curves.js";
 
 export class Board {
   #charts;
@@ -15,36 +13,25 @@ export class Board {
     button("", label, () => this.#chooseSpan(index), { "aria-pressed": String(!index) }),
   );
   #input = channelPicker("input x", () => this.#draw());
-  #output = channelPicker("output d", refresh);
 
-  /** `beside` goes next to the first chart. */
-  constructor(signal, beside) {
-    this.#charts = CURVES.map((kind) => new Chart(kind, signal));
-    const [first, ...rest] = this.#charts.map(({ element }) => element);
-    first
-      .querySelector("figcaption")
-      .append(h("div.switch", { role: "group", "aria-label": "Time span" }, this.#spans));
-    this.element = h(
-      "div.stack",
-      {},
-      h("div.channels", {}, this.#input.element, this.#output.element),
-      h("div.lead", {}, first, beside),
-      h("div.charts", {}, rest),
-    );
+  /** A page may add a card to `lead`, beside the first chart, and a picker to `pickers`. */
+  constructor(signal, kinds) {
+    this.#charts = kinds.map((kind) => new Chart(kind, signal));
+    const [first, ...rest] = this.#charts;
+    if (kinds[0].overTime) first.tools.append(h("div", { role: "group", "aria-label": "Time span" }, this.#spans));
+    this.pickers = h("div.pickers", {}, this.#input.element);
+    this.lead = h("div.lead", {}, first.element);
+    const others = rest.map(({ element }) => element);
+    this.element = h("div.stack", {}, this.pickers, this.lead, h("div.charts", {}, others));
   }
 
-  /** The output to look at, from 0. */
-  get output() {
-    return this.#output.read();
-  }
-
+  /** A view may have a `clock`, which turns its positions into those of an axis that all share. */
   show(views) {
     const old = this.#views;
     this.#views = views;
-    if (views.length === old.length && views.every((view, index) => view.weights === old[index].weights)) return;
-    const most = (count) => Math.max(1, ...views.map(({ info }) => count(info.config)));
-    this.#input.limit(most(({ taps, inputs }) => (taps > 1 ? inputs : 1)));
-    this.#output.limit(most(({ outputs }) => outputs));
+    const isDrawn = ({ weights, clock }, index) => weights === old[index].weights && clock === old[index].clock;
+    if (views.length && views.length === old.length && views.every(isDrawn)) return;
+    this.#input.limit(Math.max(1, ...views.map(({ info: { config } }) => (config.taps > 1 ? config.inputs : 1))));
     this.#draw();
   }
 
@@ -55,13 +42,17 @@ export class Board {
   }
 
   #draw() {
-    const history = ({ details, trail }) => details && (this.#lately ? asHistory(trail) : withoutStub(details.history));
+    // The last point of a filter that has diverged may be the only one that shows it.
+    const whole = ({ details, report }) =>
+      report.state === "diverged" ? details.history : withoutStub(details.history);
+    const history = (view) => view.details && (this.#lately ? asHistory(view.trail) : whole(view));
     const views = this.#views.map((view) => ({ ...view, history: history(view) }));
     for (const chart of this.#charts) chart.show(views, this.#input.read());
   }
 }
 
-function channelPicker(label, oninput) {
+/** A field for a number from 1, which reads from 0 and hides while there is no choice. */
+export function channelPicker(label, oninput) {
   const input = h("input", { type: "number", min: 1, max: 1, value: 1, oninput });
   const element = Object.assign(labelled(label, input), { hidden: true });
   return {

@@ -15,19 +15,24 @@ export class Chart {
   #readouts = new Map();
   #hidden = new Set();
   #zoom = null;
+  #subject;
+  #bounds = [];
 
+  #zoomOut = button("", "Zoom out", () => (this.#zoomTo(null), this.#area.focus()), { hidden: true });
+  /** A place for buttons, in the caption. */
+  tools = h("div.switch", {}, this.#zoomOut);
   #legend = h("div.legend");
   #where = h("span.note");
   #empty = h("p.empty");
   #area = h("div.plot", { tabindex: 0, role: "group", onkeydown: (event) => this.#key(event) }, this.#empty);
 
-  /** `kind` is one of CURVES. The chart lives until `signal` aborts. */
+  /** `kind` is from curves.js. The chart lives until `signal` aborts. */
   constructor(kind, signal) {
     this.#kind = kind;
     this.#area.ariaLabel = `${kind.title}. ${KEYS}`;
     this.#area.addEventListener("dblclick", () => this.#zoomTo(null));
     this.#area.addEventListener("blur", () => this.#plot?.setCursor({ left: -10, top: -10 }));
-    const caption = h("figcaption", {}, h("h2", {}, kind.title), h("span.note", {}, kind.about));
+    const caption = h("figcaption", {}, h("h2", {}, kind.title), h("span.note", {}, kind.about), this.tools);
     this.element = h("figure.card.chart", { "aria-label": kind.title }, caption, this.#area, this.#legend);
 
     const sizes = new ResizeObserver(() => this.#plot?.setSize(this.#size()));
@@ -38,6 +43,10 @@ export class Chart {
 
   show(views, input) {
     this.#content = this.#kind.draw(views, input);
+    // A zoom is for the run that it was made on.
+    const subject = JSON.stringify([this.#content.unit, views.map(({ info }) => info.epoch)]);
+    if (subject !== this.#subject) this.#zoom = null;
+    this.#subject = subject;
     this.#draw();
   }
 
@@ -61,6 +70,10 @@ export class Chart {
     fill(this.#empty, !this.#columns.length && empty);
 
     const data = this.#columns.length ? uPlot.join(this.#columns.map(({ x, y }) => [x, y])) : null;
+    const inZoom = (place) => place >= this.#zoom.min && place <= this.#zoom.max;
+    if (this.#zoom && !(data?.[0].filter(inZoom).length > 1)) this.#zoom = null;
+    this.#zoomOut.hidden = !this.#zoom;
+    this.#bounds = boundsWithoutRunaways(this.#columns);
     const shape = JSON.stringify([
       unit,
       this.#columns.map(({ name, colour, dashed, edge }) => [name, colour, dashed, edge]),
@@ -76,11 +89,13 @@ export class Chart {
 
   #build(data, unit) {
     this.#plot?.destroy();
-    const options = plotOptions(this.#columns, { unit, log: this.#kind.log });
+    const options = plotOptions(this.#columns, { ...this.#kind, unit, fit: (...range) => this.#fit(...range) });
     this.#columns.forEach(({ name }, index) => (options.series[index + 1].show = !this.#hidden.has(name)));
     const selected = (plot) => {
       const { left, width } = plot.select;
-      if (width) this.#zoom = { min: plot.posToVal(left, "x"), max: plot.posToVal(left + width, "x") };
+      const range = { min: plot.posToVal(left, "x"), max: plot.posToVal(left + width, "x") };
+      plot.setSelect({ width: 0, height: 0 }, false);
+      if (width) this.#zoomTo(range);
     };
     const hooks = { setCursor: [() => this.#read()], setSelect: [selected] };
     this.#plot = data && new uPlot({ ...options, ...this.#size(), hooks }, data, this.#area);
@@ -89,6 +104,12 @@ export class Chart {
     const firsts = this.#columns.filter(({ name }, index) => this.#columns.findIndex((c) => c.name === name) === index);
     this.#readouts = new Map(firsts.map(({ name }) => [name, h("b")]));
     this.#legend.replaceChildren(...firsts.map((column) => this.#entry(column)), this.#where);
+  }
+
+  /** The range of y to show, of the range that the visible points have. */
+  #fit(low, high) {
+    const [least = low, most = high] = this.#bounds;
+    return low != null && low <= most && high >= least ? [Math.max(low, least), Math.min(high, most)] : [low, high];
   }
 
   #entry({ name, colour, dashed, edge }) {
@@ -113,7 +134,8 @@ export class Chart {
       const own = this.#columns.filter((column) => column.name === name);
       const isBand = own.every(({ edge }) => edge);
       const shown = isBand ? own.toReversed() : own.filter(({ edge }) => !edge);
-      fill(readout, at != null && shown.map((column) => this.#valueAt(column, at)).join(isBand ? " to " : " / "));
+      const values = at == null ? [] : shown.map((column) => this.#valueAt(column, at));
+      fill(readout, values.join(isBand ? " to " : " / "));
     }
   }
 
@@ -147,4 +169,10 @@ export class Chart {
   #size() {
     return { width: this.#area.clientWidth, height: this.#area.clientHeight };
   }
+}
+
+/** `[least, most]` of the points that have not run away, or `[]` if there are none. */
+function boundsWithoutRunaways(columns) {
+  const tame = columns.flatMap(({ y, ranAway }) => y.filter((value, index) => value != null && !ranAway?.(index)));
+  return tame.length ? [tame.reduce((a, b) => Math.min(a, b)), tame.reduce((a, b) => Math.max(a, b))] : [];
 }

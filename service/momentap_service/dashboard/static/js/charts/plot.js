@@ -6,8 +6,8 @@ import { ink } from "../theme.js";
 const FONT = "12px system-ui, sans-serif";
 const MOST_DOTTED = 48;
 
-/** `columns` are the lines as drawn: a band is two of them, the upper one first. */
-export function plotOptions(columns, { unit, log }) {
+/** `columns` are the lines as drawn: a band is two of them, the upper one first. `fit` may narrow the range of y. */
+export function plotOptions(columns, { unit, log, range, leastSpan = 0, fit }) {
   const axis = {
     stroke: ink("muted"),
     font: FONT,
@@ -16,12 +16,12 @@ export function plotOptions(columns, { unit, log }) {
     gap: 6,
   };
   const whole = unit === "tap" || unit === "input";
-  const logAxis = { splits: decades, values: (_, splits) => splits.map((value) => number(10 ** value)) };
+  const logAxis = { splits: decades, values: (_, splits) => splits.map(powerOfTen) };
   return {
     legend: { show: false },
     padding: [10, 16, 0, 0],
-    cursor: { y: false, points: { show: false } },
-    scales: { x: { time: false }, y: { range: (_, low, high) => padded(low, high, log ? 0.6 : 0) } },
+    cursor: { y: false, points: { show: false }, drag: { setScale: false } },
+    scales: { x: { time: false }, y: { range: (_, low, high) => range ?? padded(...fit(low, high), leastSpan) } },
     axes: [
       {
         ...axis,
@@ -33,7 +33,7 @@ export function plotOptions(columns, { unit, log }) {
         values: labels,
         filter: whole ? integers : undefined,
       },
-      { ...axis, size: 54, space: 34, ...(log ? logAxis : { values: labels }) },
+      { ...axis, size: 54, ...(log ? logAxis : { splits: evenly, values: labels }) },
     ].map((one) => Object.fromEntries(Object.entries(one).filter(([, value]) => value !== undefined))),
     series: [{}, ...columns.map((column) => series(column, whole))],
     bands: columns.flatMap(({ edge, colour }, index) =>
@@ -67,6 +67,19 @@ function padded(low, high, leastSpan) {
   if (low == null) return [0, 1];
   const span = Math.max(high - low, leastSpan, 1e-3 * Math.abs(high)) || 1;
   return [(low + high) / 2 - 0.55 * span, (low + high) / 2 + 0.55 * span];
+}
+
+function powerOfTen(exponent) {
+  const value = 10 ** exponent;
+  return value > 99_999 ? value.toExponential(0).replace("e+", "e") : number(value);
+}
+
+/** About four round values. uPlot's own give out at the sizes that weights reach when they run away. */
+function evenly(_plot, _axis, low, high) {
+  const least = (high - low) / 6;
+  const stride = [1, 2, 5, 10].map((digit) => digit * 10 ** Math.floor(Math.log10(least))).find((one) => one >= least);
+  const first = Math.ceil(low / stride);
+  return Array.from({ length: Math.floor(high / stride) - first + 1 }, (_, index) => (first + index) * stride);
 }
 
 /** About six round values between two logarithms. */

@@ -1,7 +1,47 @@
-// The frequency response of a set of weights.
+// The frequency response: as the monitor gives it, or from the weights alone when the monitor is off.
 
 const FEWEST_BINS = 1024;
 const DEPTH_DB = 120; // Below the peak by more than this, a null would only flatten the rest of the curve.
+const DEVIATIONS = 2; // The half-width of a 95% interval.
+const ERROR_DEPTH_DB = 20; // How far below the least gain a band may reach. It has no end where the error is the larger.
+
+/**
+ * One input's part of the service's response: `{cycles, coherence}`, and in dB the `gain` between `low` and `high`
+ * where x has excited it, and elsewhere as `unknown`.
+ */
+export function measuredResponse(spectrum, { inputs, rate }, input) {
+  const own = (key) => spectrum[key].map((row) => (inputs > 1 ? row[Math.min(input, inputs - 1)] : row));
+  const [sizes, deviation, excited] = [
+    own("values").map((pair) => Math.hypot(...pair)),
+    own("deviation"),
+    own("excited"),
+  ];
+  const gain = floored(sizes.map(inDecibels));
+  const where = (isExcited, values) => values.map((value, bin) => (excited[bin] === isExcited ? value : null));
+  const lowest = gain.reduce((a, b) => Math.min(a, b)) - ERROR_DEPTH_DB;
+  const edge = (sign) => sizes.map((size, bin) => inDecibels(Math.max(size + sign * DEVIATIONS * deviation[bin], 0)));
+  const isZero = !sizes.some(Boolean);
+  return {
+    cycles: spectrum.frequencies.map((frequency) => frequency / (rate ?? 1)),
+    coherence: own("coherence"),
+    gain: where(true, gain),
+    unknown: where(false, gain),
+    low: isZero
+      ? null
+      : where(
+          true,
+          edge(-1).map((value) => Math.max(value, lowest)),
+        ),
+    high: where(true, edge(1)),
+  };
+}
+
+const inDecibels = (size) => 20 * Math.log10(size);
+
+function floored(gain) {
+  const floor = gain.reduce((a, b) => Math.max(a, b)) - DEPTH_DB;
+  return gain.map((value) => Math.max(value, floor));
+}
 
 /** `{cycles, gain}`: dB against cycles a sample, from 0 to ½, or from -½ for complex weights. */
 export function frequencyResponse({ re, im }) {
@@ -13,9 +53,8 @@ export function frequencyResponse({ re, im }) {
 
   const first = im ? -size / 2 : 0;
   const bins = Array.from({ length: size / 2 - first + 1 }, (_, i) => first + i);
-  const gain = bins.map((bin) => 20 * Math.log10(Math.hypot(real.at(bin), imaginary.at(bin))));
-  const floor = gain.reduce((a, b) => Math.max(a, b)) - DEPTH_DB;
-  return { cycles: bins.map((bin) => bin / size), gain: gain.map((value) => Math.max(value, floor)) };
+  const gain = bins.map((bin) => inDecibels(Math.hypot(real.at(bin), imaginary.at(bin))));
+  return { cycles: bins.map((bin) => bin / size), gain: floored(gain) };
 }
 
 /** The discrete Fourier transform in place, for a length that is a power of two. */

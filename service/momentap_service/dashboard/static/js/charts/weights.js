@@ -1,12 +1,15 @@
 // Weights as the service sends them: (taps, inputs, outputs) with axes of length one left out, or {re, im}.
+// The channels of a bank count as its outputs.
 
 const flat = (values) => values.flat(2);
+
+export const outputCount = ({ channels, outputs }) => channels ?? outputs;
 
 /** The `{re, im}` that leads from one input to one output; `im` is null for a real filter. */
 export function response(weights, config, input, output) {
   const pick = (values) =>
     ofInput(
-      flat(values).filter((_, i) => i % config.outputs === output),
+      flat(values).filter((_, i) => i % outputCount(config) === output),
       config,
       input,
     );
@@ -18,7 +21,13 @@ export function ofInput(values, { taps, inputs }, input) {
   return taps === 1 ? values : values.filter((_, i) => i % inputs === Math.min(input, inputs - 1));
 }
 
-export function weightsCsv(weights, { taps, inputs, outputs }) {
+export function strongestTap({ re, im }) {
+  const sizes = re.map((value, tap) => Math.hypot(value, im?.[tap] ?? 0));
+  return sizes.reduce((best, size, tap) => (size > sizes[best] ? tap : best), 0);
+}
+
+export function weightsCsv(weights, config) {
+  const [{ taps, inputs }, outputs] = [config, outputCount(config)];
   const parts = weights.im
     ? [
         ["_re", flat(weights.re)],

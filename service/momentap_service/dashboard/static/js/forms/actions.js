@@ -1,14 +1,21 @@
-// Reset, delete and download.
+// Retune, reset, delete and download.
 
 import { call, filterPath, get } from "../api.js";
 import { weightsCsv } from "../charts/weights.js";
 import { alertBox, attempt, button, h } from "../dom.js";
-import { betweenPolls, refresh } from "../poll.js";
+import { refresh } from "../poll.js";
 import { openDialog } from "./dialog.js";
 
 const WRITER = " A stream is writing to it, and will be closed.";
 
-// Both give the epoch, so that they cannot hit a filter that has replaced the one on the screen.
+// Each change gives the epoch, so that it cannot hit a filter that has replaced the one on the screen.
+
+/** Resolves to the filter's new description. */
+export async function retune({ name, epoch }, changes) {
+  const info = await (await call("PATCH", filterPath(name), { query: { epoch }, body: changes })).json();
+  refresh();
+  return info;
+}
 
 export function openReset({ name, epoch, streaming }) {
   return openDialog({
@@ -27,7 +34,7 @@ export function openDelete({ name, epoch, streaming }, onDeleted) {
     content: h("p", {}, "Its weights and settings are removed for good.", streaming && WRITER),
     action: "Delete",
     danger: true,
-    submit: () => betweenPolls(() => call("DELETE", filterPath(name), { query }).then(onDeleted)),
+    submit: () => call("DELETE", filterPath(name), { query }).then(onDeleted).then(refresh),
   });
 }
 

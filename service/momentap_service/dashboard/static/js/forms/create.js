@@ -8,40 +8,46 @@ import { openDialog } from "./dialog.js";
 import { group, labelled, textInput } from "./fields.js";
 import { summary } from "./schema.js";
 
+const FIRST_TAPS = 64;
+
 export function openCreate({ config, presets }) {
-  const name = textInput({ required: true });
+  const name = textInput({ name: "name", required: true });
   const choices = [["", "none"], ...Object.keys(presets).map((key) => [key, key])];
-  const preset = select(choices, { onchange: build });
+  const preset = select(choices, { name: "preset", onchange: build });
   const presetField = labelled("preset", preset, " ");
-  const settings = h("div.stack");
+  /** What the visitor has put in each field, by its name, so that it outlasts the field. */
+  const typed = new Map();
+  const settings = h("div.stack", { oninput: ({ target }) => typed.set(target.name, target.value) });
+  const more = h("details");
   let groups;
 
   function build() {
     const chosen = presets[preset.value];
-    const own = Object.entries(chosen?.properties ?? {});
-    const blank = chosen && "the preset's";
-    const first = chosen ? ["rate"] : ["taps", "rate", "rule"];
-    const shared = Object.entries(config.properties).filter(([key]) => key !== "preset" && !chosen?.properties[key]);
-    const main = first.flatMap((key) => shared.filter(([other]) => other === key));
-    groups = [
-      group(main, config, chosen && ""),
-      group(own, chosen),
-      group(
-        shared.filter(([key]) => !first.includes(key)),
-        config,
-        blank,
-      ),
-    ];
-    groups[0].fields.get("taps")?.write(64);
-    groups[0].element.append(...groups[1].element.children);
+    const { taps, rate, rule, preset: _, ...others } = config.properties;
+    const shared = (properties) => Object.entries(properties).filter(([key]) => !chosen?.properties[key]);
+    const ofConfig = (properties) =>
+      group(shared(properties), { root: config, blank: chosen && "the preset's", typed });
+    const main = ofConfig({ taps, rate });
+    const own = group(Object.entries(chosen?.properties ?? {}), { root: chosen, typed });
+    const [algorithm, rest] = [ofConfig({ rule }), ofConfig(others)];
+    groups = [main, own, algorithm, rest];
+
+    if (!chosen && !typed.has("taps")) main.fields.get("taps").write(FIRST_TAPS);
+    main.fields.get("rate").input.placeholder = ""; // No preset knows it.
+    main.element.append(...own.element.children, ...algorithm.element.children);
     presetField.querySelector("small").textContent = chosen ? summary(chosen) : "Ready settings for a common job.";
-    settings.replaceChildren(groups[0].element, h("details", {}, h("summary", {}, "More settings"), groups[2].element));
+    more.replaceChildren(h("summary", {}, "More settings"), rest.element);
+    settings.replaceChildren(main.element, more);
   }
 
   async function submit() {
     const body = Object.assign(preset.value ? { preset: preset.value } : {}, ...groups.map((one) => one.read()));
     const chosen = name.value.trim();
-    await call("PUT", filterPath(chosen), { body });
+    const isNew = await call("PUT", filterPath(chosen), { body }).then(
+      (response) => response.status === 201,
+      (error) => (error.code === "config_conflict" ? false : Promise.reject(error)),
+    );
+    if (!isNew) throw taken(chosen);
     location.hash = filterLink(chosen);
     refresh();
   }
@@ -49,4 +55,10 @@ export function openCreate({ config, presets }) {
   build();
   const head = h("div.fields", {}, labelled("name", name, "Letters, digits, _, - and ."), presetField);
   return openDialog({ title: "New filter", content: [head, settings], action: "Create", submit });
+}
+
+function taken(name) {
+  const onclick = ({ target }) => target.closest("dialog").close();
+  const link = h("a", { href: filterLink(name), onclick }, `Open ${name}`);
+  return Object.assign(new Error(`name: “${name}” is taken, so nothing was created. Choose another.`), { link });
 }

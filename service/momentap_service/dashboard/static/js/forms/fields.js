@@ -5,9 +5,12 @@ import { alternatives, settable, summary, tag } from "./schema.js";
 
 let serial = 0;
 
-/** A field for each `[name, schema]`; reads as an object of those that are not blank. `blank` names what that means. */
-export function group(properties, root, blank) {
-  const fields = new Map(properties.map(([name, schema]) => [name, field(name, schema, root, blank)]));
+/**
+ * A field for each `[name, schema]`; reads as an object of those that are not blank. The `form` has the `root` schema,
+ * and may have words for what a `blank` field means, the values `typed` before, and the `prefix` of its fields' paths.
+ */
+export function group(properties, form) {
+  const fields = new Map(properties.map(([name, schema]) => [name, field(name, schema, form)]));
   const values = () => [...fields].map(([name, one]) => [name, one.read()]);
   return {
     fields,
@@ -30,65 +33,73 @@ export function labelled(name, input, help) {
 export const textInput = (attributes) =>
   h("input", { type: "text", autocomplete: "off", autocapitalize: "off", spellcheck: "false", ...attributes });
 
-function field(name, schema, root, blank) {
-  const kinds = alternatives(schema, root);
-  if (kinds.every((kind) => kind.properties)) return modelField(name, schema, kinds, root, blank);
+function field(name, schema, form) {
+  const kinds = alternatives(schema, form.root);
+  if (kinds.every((kind) => kind.properties)) return modelField(name, schema, kinds, form);
 
-  const usual = schema.default;
-  const placeholder = blank ?? (usual == null ? "" : asText(usual));
+  const [path, usual] = [`${form.prefix ?? ""}${name}`, schema.default];
+  const placeholder = form.blank ?? (usual == null ? "" : asText(usual));
   const listed = kinds.map(
     (kind) => kind.enum ?? ("const" in kind ? [kind.const] : kind.type === "boolean" && [true, false]),
   );
-  const choices = listed.every(Boolean) && listed.flat();
-  const input = choices
-    ? select([
-        ["", blank ?? `default${placeholder && ` (${placeholder})`}`],
-        ...choices.map((c) => [asText(c), asText(c)]),
-      ])
-    : textInput({ placeholder });
-  const numeric = kinds.every(({ type }) => type === "number" || type === "integer");
+  const named = listed.filter(Boolean).flat();
+  const options = named.map((choice) => [asText(choice), asText(choice)]);
+  const blank = ["", form.blank ?? `default${placeholder && ` (${placeholder})`}`];
+  const input = listed.every(Boolean) ? select([blank, ...options]) : textInput({ placeholder });
+  const element = labelled(name, input, summary(schema));
+  if (input.type === "text" && named.length) {
+    input.setAttribute("list", `${input.id}-names`);
+    element.append(h("datalist", { id: `${input.id}-names` }, [...select(options).options]));
+  }
+  input.name = path;
+  input.value = form.typed?.get(path) ?? "";
 
   function read() {
     const text = input.value.trim();
-    if (!text) return undefined;
-    if (choices) return choices.find((choice) => asText(choice) === text);
-    if (Number.isFinite(Number(text)) && kinds.some(({ type }) => type !== "string")) return Number(text);
-    if (numeric) throw new Error(`${name}: “${text}” is not a number. Write it like 0.001 or 1e-3.`);
-    if (kinds.some(({ type }) => type === "string")) return text;
-    try {
-      return JSON.parse(text);
-    } catch {
-      throw new Error(`${name}: “${text}” is not JSON. Write a list like [1, 2].`);
-    }
+    return text ? (named.find((choice) => asText(choice) === text) ?? parse(text, kinds, path)) : undefined;
   }
 
   const write = (value) => (input.value = value == null ? "" : asText(value));
-  return { element: labelled(name, input, summary(schema)), input, usual, read, write };
+  return { element, input, usual, read, write };
+}
+
+function parse(text, kinds, path) {
+  const allows = (...types) => kinds.some(({ type }) => types.includes(type));
+  if (allows("number", "integer") && Number.isFinite(Number(text))) return Number(text);
+  if (allows("string") && !/^[[{]/.test(text)) return text;
+  if (!allows("array", "object")) throw new Error(`${path}: “${text}” is not a number. Write it like 0.001 or 1e-3.`);
+  // A comma with no space after it may be a decimal comma, so it parts numbers only between brackets.
+  const numbers = text.split(/,?\s+/).map(Number);
+  try {
+    return numbers.every(Number.isFinite) ? numbers : JSON.parse(text);
+  } catch {
+    throw new Error(`${path}: this is not a list of numbers. Write it like 1, 0.5, -0.25.`);
+  }
 }
 
 /** A choice between models, such as the rules, with the fields of the one that is chosen. */
-function modelField(name, schema, models, root, blank) {
+function modelField(name, schema, models, { root, blank, typed }) {
   const label = (model) => tag(model)?.[1] ?? model.title;
-  const usual = !blank && models.findIndex((model) => tag(model) && schema.default?.[tag(model)[0]] === label(model));
-  const hasUsual = usual !== false && usual >= 0;
-  const options = models.map((model, index) => [index, label(model)]);
-  const input = select(hasUsual ? options : [["", blank ?? "none"], ...options], { onchange: choose });
+  const usual = !blank && models.find((model) => tag(model) && schema.default?.[tag(model)[0]] === label(model));
+  const options = models.map((model) => [label(model), label(model)]);
+  const input = select(usual ? options : [["", blank ?? "none"], ...options], { name, onchange: choose });
   const head = labelled(name, input, " ");
   const element = h("div.model", {}, head);
-  let inner;
+  let model, inner;
 
   function choose() {
-    const model = models[input.value];
+    model = models.find((one) => label(one) === input.value);
     inner?.element.remove();
-    inner = model && group(settable(model), root);
+    inner = model && group(settable(model), { root, typed, prefix: `${name}.` });
     head.querySelector("small").textContent = summary(model ?? schema);
     if (inner) element.append(inner.element);
   }
 
-  if (hasUsual) input.value = usual;
+  // A parameter that was typed belongs to the model that was showing, even if nobody chose that.
+  element.addEventListener("input", () => typed?.set(name, input.value));
+  input.value = typed?.get(name) || (usual ? label(usual) : "");
   choose();
-  const named = () => Object.fromEntries([tag(models[input.value])].filter(Boolean));
-  return { element, read: () => inner && { ...named(), ...inner.read() } };
+  return { element, read: () => inner && { ...Object.fromEntries([tag(model)].filter(Boolean)), ...inner.read() } };
 }
 
 const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));

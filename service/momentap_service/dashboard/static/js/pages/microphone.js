@@ -1,22 +1,22 @@
 // Identifying the path from the visitor's loudspeaker to their microphone, with a filter in the service.
 
-import { connect } from "../../momentap.js";
-import { call, filterPath, serviceUrl } from "../api.js";
-import { microphones, openDuplex, whenAborted } from "../audio/duplex.js";
+import { microphones, openDuplex } from "../audio/duplex.js";
+import { Measurement } from "../audio/measurement.js";
 import { Meter } from "../audio/meter.js";
 import { alertBox, button, fill, h, select } from "../dom.js";
 import { labelled } from "../forms/fields.js";
-import { savedToken } from "../token.js";
-import { filterPage } from "./filter.js";
+import { roomPanel } from "../panels/room.js";
 
 const LENGTHS_MS = [32, 64, 128, 256, 512];
 const MOST_BEHIND_SECONDS = 40; // More than the client tries to reconnect for, so that its own error comes first.
 const ABOUT =
   "Plays a soft hiss and learns how it reaches your microphone: the response of the loudspeaker, the room and the " +
   "microphone together. Take headphones off, and keep still while it listens.";
-const KEPT = "The sound goes to this service. The filter stays there, holding its last seconds, until you delete it.";
+const KEPT =
+  "The sound goes to this service. Leaving this page or starting again deletes the result, unless you keep it.";
+const TAKEN = ["epoch_changed", "not_found", "superseded"];
 
-export function microphonePage({ catalogue, mark, signal }) {
+export function microphonePage({ catalogue, signal }) {
   const device = select([["", "default"]]);
   const length = Object.assign(select(LENGTHS_MS.map((ms) => [ms, `${ms} ms`])), { value: 128 });
   const level = h("input", { type: "range", min: -50, max: -12, value: -30, oninput: setLevel });
@@ -25,41 +25,40 @@ export function microphonePage({ catalogue, mark, signal }) {
   const toggle = button(".primary", "Start", () => (session ? stop() : start()));
   const [status, warning, alert] = [h("span.note", { role: "status" }), h("p.warning", { role: "status" }), alertBox()];
   const result = h("div");
-  let session, duplex, shown;
+  // `session` holds the devices, and `shown` the filter, which stays after Stop.
+  let session, shown, duplex;
 
   async function start() {
+    shown?.abort();
+    result.replaceChildren();
     const own = (session = new AbortController());
+    const lasting = (shown = new AbortController()).signal;
     const fail = (error) => own === session && stop(error);
     showRunning("Opening the microphone…");
     try {
-      const opened = await openDuplex(device.value, own.signal, () =>
-        fail(new Error("The microphone was disconnected.")),
-      );
+      const opened = await openDuplex(device.value, own.signal, fail);
       listMicrophones();
       fill(status, "Preparing the filter, which is slow only the first time…");
-      const [name, { rate }] = [newName(), opened];
+      const [measurement, { rate }] = [new Measurement(), opened];
       const config = { taps: Math.round((rate * length.value) / 1000), rate, align: true, dtype: "float32" };
-      // Not left to `connect`, which would not wait as long as a first compilation can take.
-      await call("PUT", filterPath(name), { body: config });
-      own.signal.throwIfAborted();
-      const onstatus = (state) =>
-        own === session && fill(status, state === "connected" ? "Listening." : "Reconnecting…");
-      const filter = await connect(serviceUrl, name, { token: savedToken(), onstatus });
-      whenAborted(own.signal, () => filter.close().catch((error) => fill(alert, alert.textContent || error.message)));
+      let isConnected = true;
+      const onstatus = (state) => (isConnected = state === "connected");
+      await measurement.open({ config, stored: catalogue.replicated, onstatus, signal: lasting });
       if (own.signal.aborted) return;
-      stream(opened, filter, fail);
-      showFilter(name);
+      stream(opened, measurement.filter, fail, () => fill(status, isConnected ? "Listening." : "Reconnecting…"));
+      result.replaceChildren(roomPanel(measurement, lasting));
     } catch (error) {
       fail(error);
     }
   }
 
-  function stream(opened, filter, fail) {
+  function stream(opened, filter, fail, onframe) {
     const meter = new Meter(opened.rate);
     const stubborn =
       opened.stillOn.length > 0 &&
       `This browser keeps its ${opened.stillOn.join(" and ")} on, which spoils the result.`;
     opened.listen((frame) => {
+      onframe();
       filter.send(frame).catch(fail);
       meter.add(frame);
       showHeard(meter.decibels, meter.warning ?? stubborn);
@@ -73,9 +72,11 @@ export function microphonePage({ catalogue, mark, signal }) {
   function stop(error) {
     session?.abort();
     session = duplex = null;
-    showRunning(shown && "Stopped.");
+    if (!result.firstChild) shown?.abort();
+    showRunning(result.firstChild && "Stopped.");
     showHeard(-Infinity);
-    fill(alert, error?.message);
+    const isTaken = TAKEN.includes(error?.code);
+    fill(alert, isTaken ? "Someone else has reset or deleted this measurement. Start again." : error?.message);
   }
 
   function setLevel() {
@@ -96,15 +97,6 @@ export function microphonePage({ catalogue, mark, signal }) {
     fill(warning, trouble);
   }
 
-  function showFilter(name) {
-    shown?.abort();
-    shown = new AbortController();
-    mark([name]);
-    result.replaceChildren(
-      filterPage({ names: [name], catalogue, signal: AbortSignal.any([signal, shown.signal]), heading: "h2" }),
-    );
-  }
-
   async function listMicrophones() {
     const chosen = device.value;
     const found = (await microphones()).filter(([id]) => id !== "default");
@@ -112,7 +104,7 @@ export function microphonePage({ catalogue, mark, signal }) {
     device.value = found.some(([id]) => id === chosen) ? chosen : "";
   }
 
-  signal.addEventListener("abort", () => stop());
+  signal.addEventListener("abort", () => (stop(), shown?.abort()));
   listMicrophones();
   setLevel();
   showHeard(-Infinity);
@@ -137,10 +129,4 @@ export function microphonePage({ catalogue, mark, signal }) {
     ),
     result,
   );
-}
-
-/** Named by the local time, so that each measurement is kept and the list has them in order. */
-function newName() {
-  const local = new Date(Date.now() - 60_000 * new Date().getTimezoneOffset());
-  return `room-${local.toISOString().slice(0, 19).replace(/[-:]/g, "").replace("T", "-")}`;
 }

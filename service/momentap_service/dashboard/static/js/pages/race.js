@@ -3,7 +3,8 @@
 import { call, get } from "../api.js";
 import { alertBox, attempt, button, fill, h } from "../dom.js";
 import { poll, refresh } from "../poll.js";
-import { comparePage } from "./compare.js";
+import { filterLink } from "../routes.js";
+import { comparison } from "./compare.js";
 
 export function racePage({ mark, signal }) {
   const [about, alert, troubles] = [h("p.note"), alertBox(), alertBox()];
@@ -13,20 +14,30 @@ export function racePage({ mark, signal }) {
     button(".primary", "Change the room", post("v1/demo/room")),
   ];
   const title = h("div", {}, h("h1.title", {}, "Three filters, one room"), about);
-  const head = [h("header.head", {}, title, h("div.buttons", {}, controls)), alert, troubles];
+  const head = h("header.head", {}, title, h("div.buttons", {}, controls));
   const waiting = h("p.card.note", { role: "status" }, "Compiling the filters, which is slow only the first time…");
-  const element = h("div", {}, h("div.stack", {}, head, waiting));
 
-  poll(signal, 500, async () => {
+  async function follow() {
     const demo = await get("v1/demo", {}, signal);
     fill(about, demo.about);
-    fill(
-      troubles,
-      Object.entries(demo.troubles).map(([name, why]) => h("span.line", {}, `${name} is out of the race: ${why}`)),
-    );
-    if (!demo.filters.length || !element.contains(waiting)) return;
-    mark(demo.filters);
-    element.replaceChildren(comparePage({ names: demo.filters, signal, head }));
+    const line = ([name, why]) =>
+      h("span.line", {}, h("a", { href: filterLink(name) }, name), ` is out of the race: ${why}`);
+    fill(troubles, Object.entries(demo.troubles).map(line));
+    return demo;
+  }
+
+  const clocks = async () => new Map(Object.entries((await follow()).joins).map(([name, own]) => [name, clock(own)]));
+
+  const ready = new AbortController();
+  poll(AbortSignal.any([signal, ready.signal]), 500, async () => {
+    const { filters } = await follow();
+    if (!filters.length) return;
+    ready.abort();
+    mark(filters);
+    waiting.replaceWith(...comparison(filters, signal, { clocks }));
   });
-  return element;
+  return h("div.stack", {}, head, alert, troubles, waiting);
 }
+
+/** Turns a racer's position into the race's. They differ once it has been reset, or has sat out. */
+const clock = (joins) => (position) => position + (joins.findLast((join) => join.position < position)?.behind ?? 0);
