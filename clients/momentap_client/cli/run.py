@@ -80,7 +80,7 @@ def _run(args: argparse.Namespace) -> int:
         response = last_response(f, shift) if args.save_response or args.plot else None
 
     if response:
-        if args.save_response and not earlier:  # An earlier filter knows more than this recording tells.
+        if not earlier:  # An earlier filter knows more than this recording tells.
             with console(stderr=True).status("Estimating the response"):
                 response = estimate_response(pair, config, given, response, report)
         _save_response(args, config, response.weights, pair, tally, rate)

@@ -84,3 +84,22 @@ def test_the_mothers_beats_are_taken_out_of_a_foetal_ecg():
     chest, abdomen = table[:, 6:9], table[:, 1]
     beats = late(np.flatnonzero(np.abs(chest[:, 0]) > np.abs(chest[:, 0]).max() / 4))
     assert db(abdomen[beats], mt.run(chest, abdomen).e[beats]) > 15
+
+
+def test_speech_is_not_cancelled_with_steady_noise():
+    talk = speech(0, 10)
+    rumble = 0.01 * lfilter([1], [1, -1.9, 0.91], np.random.default_rng(1).standard_normal(len(talk)))
+    assert spared_db(talk, mt.run(rumble, talk + through(ROOM[:200], rumble), RATE).e) > 25
+
+
+def test_an_engine_that_speeds_up_is_not_taken_for_a_swap():
+    talk = speech(0, 8)
+    angle = 2 * np.pi * np.cumsum(np.linspace(40, 70, len(talk))) / RATE
+    x, engine = (sum(0.1 / n * np.sin(n * angle + phase * n * n) for n in range(1, 12)) for phase in (0, 1))
+    assert db(late(engine), late(mt.run(x, talk + engine, RATE).e - talk)) > 6
+
+
+def test_single_precision_and_a_goal_are_kept():
+    x, d, _ = pulse_under_movement(0, seconds=30)
+    assert mt.run(np.float32(x), np.float32(d), dtype="float32").e.dtype == np.float32
+    assert mt.run(x, d, misadjustment=0.05).filter.config.rule.misadjustment == 0.05

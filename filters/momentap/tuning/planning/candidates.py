@@ -7,6 +7,7 @@ import numpy as np
 from momentap.config import Config
 from momentap.presets.base import MOST_FOR_RLS, Signals
 from momentap.tuning.planning.plan import Plan
+from momentap.tuning.planning.prefit import regularisation
 from momentap.tuning.source import Block, Source
 
 _USUAL_RATE = 16_000  # Hz, for sound that states none.
@@ -37,7 +38,7 @@ def lengths(source: Source, plan: Plan) -> list[dict[str, Any]]:
         for taps in ((round(_ROOM_SECONDS * rate), *_SOUND_TAPS) if rate else _DATA_TAPS)
         if taps <= most and _is_affordable(plan.changed(taps=taps).config)
     ] or [{"taps": 1}]
-    if "rule" in plan.settings:
+    if plan.settings.keys() & {"rule", "misadjustment"}:
         return found
     if not rate:
         return [each | {"rule": "rls" if _suits_rls(each["taps"] * source.inputs, source) else None} for each in found]
@@ -59,8 +60,9 @@ def long_memory(config: Config, excerpt: Block) -> list[dict[str, Any]]:
     """Plain least squares, whose weights jitter least. P starts as if it had seen one sample of the weakest input."""
     powers = np.var(excerpt.x, axis=0)
     rule = {"name": "rls", "forgetting": 1 - 1 / (_LONG_MEMORY * len(excerpt.d))}
-    delta = float(np.clip(powers[powers > 0].min(), 1e-100, 1e100))
-    return [rule | {"delta": float(f"{delta:.2g}")}] * (config.size <= _FEW_WEIGHTS or config.rule.name == "rls")
+    return [rule | {"delta": regularisation(powers[powers > 0].min())}] * (
+        config.size <= _FEW_WEIGHTS or config.rule.name == "rls"
+    )
 
 
 def short_memories(config: Config) -> list[dict[str, Any]]:

@@ -26,6 +26,8 @@ def refuse_swapped(source: Source, excerpt: Block, first: Plan, forward: Search)
     """An echo's reference that is late may really be the microphone. Then the other way round works far better."""
     if (source.inputs, source.outputs) != (1, 1) or not (forward.may_gain and forward.delay and forward.delay.late):
         return
+    if forward.is_steady:  # Then x holds no talker to lose.
+        return
     backward = score(first.for_trial().new_filter(), Block(excerpt.d, excerpt.x), 0)
     if backward.typical_db > max(forward.score.typical_db, 0) + CLEAR_DB:
         raise InputError(

@@ -31,12 +31,17 @@ def is_tonal(x: Samples, rate: float) -> bool:
     return bool(4 * last < len(x) and autocorrelation(x, last)[first:].max() > _TONAL)
 
 
+def regularisation(energy: float) -> float:
+    """In two digits, and within the range that rules accept."""
+    return float(f"{min(max(float(energy), 1e-100), 1e100):.2g}")
+
+
 def slow_rule(x: Samples, taps: int, memory: float) -> dict[str, Any]:
     """NLMS that follows a tone in `memory` samples.
 
     Each of a tone's two modes holds half of ‖u‖², and an ε of that size halves the step again.
     """
-    return {"name": "nlms", "step": 4 / memory, "eps": float(f"{taps * np.var(x, axis=0).sum():.2g}")}
+    return {"name": "nlms", "step": 4 / memory, "eps": regularisation(taps * np.var(x, axis=0).sum())}
 
 
 def fit_in_pauses(excerpt: Block, taps: int, centred: bool) -> Samples:

@@ -17,7 +17,8 @@ from momentap.tuning.trial import Score, score, short_horizon
 
 _ALIGNING_SECONDS = 4  # Alignment needs about this much sound to find a delay and gain from it.
 _UNLESS_WORSE = -0.02, -SURE  # A filter that jitters less may lose what chance explains, and so many dB besides.
-_SMALL_DB = 0.1  # The gain for which a long memory is risked on samples that no trial has seen.
+_SMALL_DB = 0.1  # Under a loud wanted signal, the gain from removing an error 16 dB below it.
+_LEVEL_FRAMES, _STEADY = 200, 16  # x is steady if its loud and its quiet frames are within 12 dB.
 _SAMPLES_A_WEIGHT, _FEWEST_FOR_A_FIT = 8, 512  # The least from which weights are fitted beforehand.
 _STILL_MEMORY = 4  # In lengths of the recording.
 _DRIFT_MARGIN = 1.2  # The clock drift in an excerpt may understate that of the whole by this factor.
@@ -53,6 +54,13 @@ class Search:
         """Where the response lies. It is estimated only when needed, as that takes longer than a trial."""
         return estimate_delay(*self._excerpt, self._rate)
 
+    @cached_property
+    def is_steady(self) -> bool:
+        """Whether x keeps its level, as the noise of a machine does and speech does not."""
+        frames = np.array_split(self._excerpt.x, min(_LEVEL_FRAMES, len(self._excerpt.x)))
+        quiet, loud = np.percentile([np.var(frame, axis=0).sum() for frame in frames], [10, 90])
+        return bool(loud < _STEADY * quiet)
+
     @property
     def may_gain(self) -> bool:
         return self.score.reduction_db < AMPLE_DB
@@ -75,8 +83,10 @@ class Search:
             plan = self.best.changed(**candidates.keeping_memory(best, settings))
             if self._may_shift and (self.may_gain or plan.shift):
                 plan = next(iter(self._shifted(plan)), plan.shifted(0))
-            is_shorter = plan.config.taps <= best.taps and not best.preset
-            self._try_filter(plan, *_UNLESS_WORSE if is_shorter else (CLEAR_DB if best.preset else SLIGHT_DB, SURE))
+            if best.preset:  # Echo is worth its preset for the talk and the drift that the excerpt may lack.
+                self._try_filter(plan, _SMALL_DB if self.is_steady else CLEAR_DB, SURE)
+            else:
+                self._try_filter(plan, *_UNLESS_WORSE if plan.config.taps <= best.taps else (SLIGHT_DB, SURE))
 
     def try_long_memory(self) -> None:
         for rule in candidates.long_memory(self.best.config, self._excerpt) if self._is_coloured else ():
