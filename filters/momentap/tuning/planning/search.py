@@ -17,6 +17,7 @@ from momentap.tuning.trial import Score, score, short_horizon
 
 _ALIGNING_SECONDS = 4  # Alignment needs about this much sound to find a delay and gain from it.
 _UNLESS_WORSE = -0.02, -SURE  # A filter that jitters less may lose what chance explains, and so many dB besides.
+_IF_BETTER = 0.0, 1.0  # Any gain beyond one standard error.
 _SMALL_DB = 0.1  # Under a loud wanted signal, the gain from removing an error 16 dB below it.
 _RIVALS = 2  # If so many lengths do not beat the echo preset, shorter ones will not either.
 _LEVEL_FRAMES, _STEADY = 200, 16  # x is steady if its loud and its quiet frames are within 12 dB.
@@ -87,7 +88,7 @@ class Search:
             if self._may_shift and (self.may_gain or plan.shift):
                 plan = next(iter(self._shifted(plan)), plan.shifted(0))
             if best.preset:  # Echo is worth its preset for the talk and the drift that the excerpt may lack.
-                self._try_filter(plan, 0 if self.is_steady else CLEAR_DB, SURE)
+                self._try_filter(plan, *_IF_BETTER if self.is_steady else (CLEAR_DB, SURE))
             else:
                 self._try_filter(plan, *_UNLESS_WORSE if plan.config.taps <= best.taps else (SLIGHT_DB, SURE))
 
