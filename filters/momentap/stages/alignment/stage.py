@@ -88,9 +88,12 @@ class Alignment(Stage):
         # A change of delay would change what held weights mean, so none is decided while they are held.
         if adapt:
             self._check(channels)
-        if status.locked and not status.misses > misses:
-            needed = max(line.delay + self._config.taps - self._frame // 4, self._path.lag + self._frame // 4)
-            line.forget(max(int(needed), int(line.delay) + 2 * HALF_WIDTH, kept if status.misses else 0))
+        # The filter needs x up to its last tap after a move, and the next frame adds to what is kept here.
+        needed = max(
+            line.delay + max(self._config.taps - self._frame // 4, 2 * HALF_WIDTH), self._path.lag + self._frame // 4
+        )
+        is_searching = not status.locked or status.misses > misses
+        line.forget(max(int(needed), line.longest + self._frame if is_searching else kept if status.misses else 0))
         status.fill, self._d[:LOOKAHEAD], self._d[LOOKAHEAD:] = 0, self._d[-LOOKAHEAD:], 0
 
     def loaded(self) -> None:

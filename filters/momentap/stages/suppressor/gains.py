@@ -14,11 +14,11 @@ Only ratios of powers are used, and times are in seconds. A time that smooths or
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from momentap.jit.vectors import Pointer, ahead, pointer
+from momentap.jit.vectors import ahead, pointer
 from momentap.state import Record
 
 _TINY = 1e-60  # a power that keeps ratios finite in silence
@@ -138,7 +138,7 @@ def band(scene: Scene, index: int) -> Band:
     return pointer(scene.bands + index * _BAND_BYTES, Band)
 
 
-def x_powers(scene: Scene, age: int) -> Pointer:
+def x_powers(scene: Scene, age: int) -> Any:
     """The power in each band of the block of x that is this many blocks old."""
     place = scene.newest - age + scene.blocks * (age > scene.newest)
     return ahead(pointer(scene.x_powers, _SINGLE), place * scene.band_count)
