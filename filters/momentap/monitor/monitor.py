@@ -39,7 +39,9 @@ class Monitor(Stateful):
 
     def __init__(self, config: Config, engine: Engine) -> None:
         self._engine, self._buffer, self._traits = engine, engine.buffer, Traits.zeros()
-        self._stats = stats = statistics.new_statistics(config.size, config.inputs, engine.buffer.dtype)
+        self._stats = stats = statistics.new_statistics(
+            config.size, config.inputs, engine.buffer.dtype, fit.points(config)
+        )
         self._progress = Progress.view(stats.progress)
         self._timing = TimingWatch(config) if config.taps > 1 and config.reference is None else None
         self._twin, self._trial, self._affordable = Twin(engine), Trial(engine), is_affordable(config)
@@ -186,7 +188,7 @@ class Monitor(Stateful):
         rows[probe.ONES, -size:] = 1
         frames = np.empty((buffer.capacity // max(FRAME, buffer.stride) + 1, 2, FRAME), np.complex128)
         deviations, fft_rows = probe.Deviation.zeros(probe.TRUE + 1), aligned(FRAME * fft.ROW, np.float32)
-        work = aligned(fit.scratch_size(size, buffer.inputs) if size <= fit.MOST_FITTED else 1, buffer.dtype)
+        work = fit.fit_scratch(len(self._stats.fit_powers), buffer.dtype)
         return Scratch(self._traits, rows, deviations, Probe.zeros(), frames, fft_rows, work)
 
     @cached_property
@@ -231,8 +233,6 @@ class Monitor(Stateful):
         traits.momentum_gain, traits.fastest_rate = 1 / (1 - rule.momentum), (1 - rule.momentum) / 2
         traits.rounding = float(30 * np.finfo(self._buffer.d.real.dtype).eps) ** 2
         traits.notice = max(min(config.rate or 0, 1 << 16), 4096, 8 * config.sizes.stride)  # about a second
-        # RLS has no such bias, and a filter that makes its own x has no system to fit.
-        traits.may_fit = config.size <= fit.MOST_FITTED and rule.family != "rls" and config.reference is None
         traits.is_real = not config.is_complex
         traits.frame_spacing = 2 if rule.goal else 8  # Steering needs a fresh colour.
         if rule.family == "adaptive_momentum" and rule.step:

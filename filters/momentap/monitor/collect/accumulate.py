@@ -9,7 +9,7 @@ from momentap.jit.compile import kernel
 from momentap.jit.vectors import conjugate, fma, load, pointer, total
 from momentap.monitor.collect import statistics
 from momentap.monitor.collect.change import has_changed, is_abrupt
-from momentap.monitor.collect.fit import FIT_GAP, update_fit
+from momentap.monitor.collect.fit import FitScratch, compare_fit, is_fit_due, update_fit
 from momentap.monitor.collect.probe import (
     TRUE,
     Signals,
@@ -26,7 +26,6 @@ from momentap.monitor.collect.statistics import (
     FRAME,
     HUGE,
     RECENT,
-    STEADY,
     WINDOWS,
     Point,
     Probe,
@@ -52,7 +51,7 @@ class Scratch(NamedTuple):
     probe: np.ndarray
     frames: np.ndarray  # made in this call: (x, noise) pairs
     fft_rows: np.ndarray
-    fit: np.ndarray
+    fit: FitScratch
 
 
 def power(signal: np.ndarray, first: int, count: int) -> float:
@@ -119,16 +118,6 @@ def _add_sums(progress: Progress, windows: np.ndarray, deviations: np.ndarray, p
     progress.span_residual += weight * deviations[0].residual
     progress.span_true_excess += weight * deviations[TRUE].excess
     progress.span_true_residual += weight * deviations[TRUE].residual
-
-
-def _is_fit_due(progress: Progress, traits: Traits, last: np.ndarray, fit: np.ndarray, stride: int) -> bool:
-    """The fit starts from the filter's weights when x turns out not to be steady, and ends when it is again."""
-    progress.next_fit = progress.now + max(FIT_GAP // stride, 1)
-    wanted = traits.may_fit > 0 and progress.known == 0 and progress.nonstationarity > STEADY / (1 + progress.fitting)
-    for j in range(len(last) if wanted and not progress.fitting else 0):
-        fit[j] = last[j] if squared(last[j]) < HUGE else 0
-    progress.fitting = 1.0 if wanted else 0.0
-    return wanted and (progress.now - progress.last_adapted) * stride <= FIT_GAP + 2 * stride
 
 
 def _add_to_history(progress: Progress, point: Point, deviations: np.ndarray, probe: Probe) -> None:
@@ -206,6 +195,7 @@ def accumulate(stats: Statistics, signals: Signals, scratch: Scratch, end: int, 
     windows, last, rows, deviations = stats.windows, stats.last, scratch.rows, scratch.deviations
     stride, inputs, baseline = signals.stride, signals.inputs, windows[statistics.BASELINE]
     start, reason, made, taps = end, DONE, 0, len(last) // inputs
+    may_fit = len(stats.fit_powers) > 0
     while end < stop and reason == DONE:
         first, end = end, end + stride
         progress.now += 1
@@ -213,6 +203,7 @@ def accumulate(stats: Statistics, signals: Signals, scratch: Scratch, end: int, 
         input_power = power(signals.x, first * inputs, stride * inputs)
         desired, error = power(signals.d, first, stride), power(signals.e, first, stride)
         progress.last_error = error = error if error < HUGE else HUGE
+        input_power, desired = input_power if input_power < HUGE else HUGE, desired if desired < HUGE else HUGE
         point.desired += desired
         point.error += error
         _add_powers(progress, stats.buckets, stride, input_power, desired)
@@ -238,6 +229,7 @@ def accumulate(stats: Statistics, signals: Signals, scratch: Scratch, end: int, 
                 _add_sums(progress, windows, deviations, probe, length)
                 _add_to_history(progress, point, deviations, probe)
                 recent_share = _add_lag(windows, deviations, probe, length)
+                compare_fit(progress, deviations[TRUE].residual, probe.error)
                 progress.probes += 1
                 if int(progress.probes) % _BREAKDOWN_GAP == 0:
                     _add_to_breakdown(progress, stats, scratch, signals.x[(end - taps) * inputs :])
@@ -253,8 +245,12 @@ def accumulate(stats: Statistics, signals: Signals, scratch: Scratch, end: int, 
             if not alarm:
                 progress.next_probe = progress.now + min(1 + age // 512, max(statistics.PROBE_GAP // stride, 2))
 
-        if progress.now >= progress.next_fit and _is_fit_due(progress, traits, last, stats.truth, stride):
-            update_fit(progress, stats, signals, end, rows, scratch.fit)
+        if (
+            may_fit
+            and progress.now >= progress.next_fit
+            and is_fit_due(progress, last, stats.truth, stats.fit_powers, stride)
+        ):
+            update_fit(stats, signals, end, rows, scratch.fit)
         due = progress.now >= progress.next_frame and progress.now * stride >= taps + FRAME and error < HUGE
         if due and fill_frame(progress, stats, signals, end, rows):
             origin = end - FRAME - taps - statistics.TAIL

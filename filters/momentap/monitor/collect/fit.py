@@ -1,110 +1,126 @@
 """The fit: an estimate of the system that does not share the filter's bias.
 
 On speech and music a gradient rule learns the weak bands only over minutes, and the mean of its weights lacks them
-too. So now and then a block of samples moves a second set of weights by an approximate Newton step. A linear
-predictor of x stands in for R⁻¹: x and the residual both go through its error filter before they are correlated.
+too. So now and then a stride moves a second set of weights by an approximate Newton step: the gradient is divided,
+bin by bin, by the power of x so far. That is least squares, as far as R is diagonal in frequency.
 """
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from momentap.jit.vectors import conjugate, fma, load, pointer, store
+from momentap.config import Config
+from momentap.jit import fft
+from momentap.jit.fft import LANES, ROW
+from momentap.jit.vectors import aligned, pointer
 from momentap.monitor.collect.probe import REFERENCE, Signals, convolve, unsigned
-from momentap.monitor.collect.statistics import FRAME, HUGE, ORDER, Progress, Statistics
+from momentap.monitor.collect.statistics import HUGE, STEADY, Progress, Statistics
 from momentap.scalars import squared
 
-FIT_GAP = 1024  # samples from one block to the next, which bounds the cost
-MOST_FITTED = 2048  # weights; a longer fit would learn too slowly from so few samples
-_MEMORY = 48  # samples for each weight, for a misadjustment of about 2%
-_BOOST = 2  # on Newton's step, since the predictor only approximates R⁻¹
-_CAUTION = 3  # A block's own correlation has eigenvalues of about this many times its mean, which bounds the step.
-_FLOOR = 1e-5  # of x's power, below which a band is not whitened
-_LOST = 4  # A fit whose residual has this many times the power of d starts again from the filter's weights.
+#: From one stride that is learnt from to the next, in strides and at least in samples, which bounds the cost.
+_GAP, _LEAST_GAP = 4, 1024
+_MEMORY = 96  # strides, for a misadjustment of a few per cent
+_BOOST = 6  # on Newton's step, since strong bands leak into the powers of weak ones
+_CAUTION = 0.75  # the weight of a stride's own power, which keeps the step stable when a new sound comes
+_FLOOR = 1e-5  # of x's mean power, added to each bin
+_RESIDUAL_LANE = LANES - 1  # The inputs take the lanes before it.
+#: The fit starts again from the filter's weights when its error is this many times theirs, over so many probes.
+_WORSE, _PROBES = 1.3, 12
 
 
-def scratch_size(size: int, inputs: int) -> int:
-    return size + FRAME * (inputs + 1) + 96
+class FitScratch(NamedTuple):
+    rows: np.ndarray
+    twiddles: np.ndarray
+    taper: np.ndarray
+    residual: np.ndarray
+    imaginary: np.ndarray  # the imaginary unit in the filter's dtype, or 0 if that is real
 
 
-def _update_predictor(correlation: np.ndarray, x: np.ndarray, first: int, count: int, inputs: int, keep: float) -> None:
-    """Add the autocorrelation of some rows of x, under a parabolic taper that keeps strong bands out of weak ones."""
-    tapered = np.empty(count * inputs, x.dtype)
-    for i in range(count):
-        taper = 4 * (i + 0.5) * (count - i - 0.5) / count**2
-        for channel in range(inputs):
-            tapered[i * inputs + channel] = x[unsigned((first + i) * inputs + channel)] * taper
-    for lag in range(ORDER + 1):
-        product = correlation[0] * 0
-        for i in range((count - lag) * inputs):
-            product += tapered[unsigned(i + lag * inputs)] * tapered[i].conjugate()
-        correlation[lag] = keep * correlation[lag] + product * (15 / 8)  # over the taper's mean square
+def points(config: Config) -> int:
+    """The length of the fit's transforms, or 0 for no fit. RLS has no such bias, and an x made from d no system."""
+    small = config.size <= config.sizes.stride and config.inputs <= _RESIDUAL_LANE
+    return 2 * config.sizes.stride * (small and config.rule.dynamics().family != "rls" and config.reference is None)
 
 
-def _levinson(correlation: np.ndarray, error_filter: np.ndarray) -> float:
-    """Write the prediction-error filter, and return the energy that it leaves."""
-    energy = correlation[0].real * (1 + _FLOOR)
-    error_filter[0] = 1
-    for order in range(1, ORDER + 1):
-        product = correlation[order]
-        for k in range(1, order):
-            product += error_filter[k] * correlation[order - k]
-        error_filter[order] = reflection = -product * (1 / energy)
-        for k in range(1, order // 2 + 1):
-            low, high = error_filter[k], error_filter[order - k]
-            error_filter[k] = low + reflection * high.conjugate()
-            error_filter[order - k] = high + reflection * low.conjugate()
-        energy *= 1 - squared(reflection)
-    return float(energy)
+def fit_scratch(points: int, dtype: np.dtype) -> FitScratch:
+    taper = np.sqrt(np.sin(np.pi * (np.arange(points // 2) + 0.5) / max(points // 2, 1)))
+    twiddles = fft.twiddles(max(points, 1), np.float32)
+    imaginary = np.array([1j if dtype.kind == "c" else 0], dtype)
+    return FitScratch(aligned(points * ROW + 1, np.float32), twiddles, taper, np.zeros(points // 2, dtype), imaginary)
 
 
-def _whiten(error_filter: np.ndarray, signal: np.ndarray, first: int, count: int, gap: int, out: np.ndarray) -> None:
-    """Filter `count` numbers, and up to 31 more, whose predecessors are `gap` apart."""
-    data = pointer(signal.ctypes.data, signal.dtype)
-    for i in range(0, count, 32):
-        sum_ = load(data, first + i, 32)
-        for k in range(1, ORDER + 1):
-            sum_ = fma(signal.dtype.type(error_filter[k]), load(data, first + i - k * gap, 32), sum_)
-        store(pointer(out.ctypes.data, out.dtype), i, sum_)
+def compare_fit(progress: Progress, fit_error: float, error: float) -> None:
+    """Take in a probe's errors."""
+    progress.fit_error += (fit_error - progress.fit_error) / _PROBES
+    progress.rival_error += (error - progress.rival_error) / _PROBES
 
 
-def update_fit(
-    progress: Progress, stats: Statistics, signals: Signals, end: int, rows: np.ndarray, work: np.ndarray
-) -> None:
-    """Learn from the last samples before `end`."""
-    fit, correlation, x, inputs = stats.truth, stats.input_correlation, signals.x, signals.inputs
-    size, count, width = len(fit), min(signals.stride, FRAME), rows.shape[1]
+def is_fit_due(progress: Progress, last: np.ndarray, fit: np.ndarray, powers: np.ndarray, stride: int) -> bool:
+    """The fit starts from the filter's weights when x turns out not to be steady, and ends when it is again."""
+    gap = max(_GAP, _LEAST_GAP // stride)
+    progress.next_fit = progress.now + gap
+    wanted = progress.known == 0 and progress.nonstationarity > STEADY / (1 + progress.fitting)
+    if wanted and (progress.fitting == 0 or not progress.fit_error <= _WORSE * progress.rival_error):
+        progress.fit_error = progress.rival_error
+        progress.fit_energy = progress.fit_energy if progress.fitting else 0.0
+        for i in range(0 if progress.fitting else len(powers)):
+            powers[i] = 0
+        for j in range(len(last)):
+            fit[j] = last[j] if squared(last[j]) < HUGE else 0
+    progress.fitting = 1.0 if wanted else 0.0
+    return wanted and progress.now - progress.last_adapted <= gap
+
+
+def update_fit(stats: Statistics, signals: Signals, end: int, weight_rows: np.ndarray, work: FitScratch) -> None:
+    """Learn from the stride before `end`."""
+    progress, fit, powers, x, inputs = stats.progress[0], stats.truth, stats.fit_powers, signals.x, signals.inputs
+    size, count, points, rows, residual = len(fit), signals.stride, len(powers), work.rows, work.residual
+    taps, span = size // inputs, count + size // inputs
     for j in range(size):
-        rows[REFERENCE, unsigned(width - size + j)] = fit[j]
-    convolve(x, inputs, end - count, count, rows, size, work)
-    left = desired = 0.0
+        weight_rows[REFERENCE, unsigned(weight_rows.shape[1] - size + j)] = fit[j]
+    convolve(x, inputs, end - count, count, weight_rows, size, residual)
+    left = energy = 0.0
     for i in range(count):
-        work[i] = signals.d[unsigned(end - count + i)] - work[i]
-        left, desired = left + squared(work[i]), desired + squared(signals.d[unsigned(end - count + i)])
-    if not left < _LOST * count * max(progress.peak_desired, desired / count):
-        for j in range(size):
-            fit[j] = stats.last[j] if squared(stats.last[j]) < HUGE else 0
+        residual[i] = signals.d[unsigned(end - count + i)] - residual[i]
+        left += squared(residual[i])
+    for i in range((end - span) * inputs, end * inputs):
+        energy += squared(x[unsigned(i)])
+    if not (1 / HUGE < energy < HUGE and 1 / HUGE < left < HUGE):
         return
 
-    keep, span = 1 - count / (_MEMORY * max(size, count)), count + size // inputs
-    _update_predictor(correlation, x, end - span, span, inputs, keep)
-    if not correlation[0].real > 1e-200:
-        return
-    error_filter = np.empty_like(correlation)
-    information = _levinson(correlation, error_filter) * count / (span * inputs)
-    # The residual is whitened in place, so its first samples, which have no predecessors, drop out.
-    used, white = count - ORDER, work[FRAME + 32 :]
-    _whiten(error_filter, work, ORDER, used, 1, work)
-    length = size + (used - 1) * inputs
-    _whiten(error_filter, x, end * inputs - length, length, inputs, white)
-    energy = 0.0
-    for i in range(length):
-        energy += squared(white[i])
-    step = 1 / (information / _BOOST + _CAUTION * max(size, used) * energy / length)
-    data, gradient = pointer(white.ctypes.data, white.dtype), np.empty(32, work.dtype)
-    for first in range(0, size, 32):
-        sum_ = load(data, 0, 32) * 0.0
-        for i in range(used):
-            sum_ = fma(work[i], conjugate(load(data, first + i * inputs, 32)), sum_)
-        store(pointer(gradient.ctypes.data, gradient.dtype), 0, sum_)
-        for j in range(min(32, size - first)):
-            fit[first + j] += step * gradient[j]
-            fit[first + j] = fit[first + j] if squared(fit[first + j]) < HUGE else 0
+    # At unit energy any level fits single precision.
+    x_scale, scale = 1 / math.sqrt(energy), 1 / math.sqrt(left)
+    for i in range(points * ROW):
+        rows[i] = 0
+    for channel in range(inputs):
+        for i in range(span):
+            sample = x[unsigned((end - span + i) * inputs + channel)]
+            rows[unsigned(i * ROW + channel)] = sample.real * x_scale
+            rows[unsigned(i * ROW + LANES + channel)] = sample.imag * x_scale
+    for i in range(count):
+        at = unsigned((taps + i) * ROW + _RESIDUAL_LANE)
+        rows[at], rows[at + LANES] = residual[i].real * work.taper[i] * scale, residual[i].imag * work.taper[i] * scale
+    data, table = pointer(rows.ctypes.data, rows.dtype), pointer(work.twiddles.ctypes.data, work.twiddles.dtype)
+    fft.forward(data, points, table)
+
+    progress.fit_energy = (1 - 1 / _MEMORY) * progress.fit_energy + energy
+    share, past = energy / progress.fit_energy, min(progress.fit_energy / energy, 1e30) / _BOOST
+    for i in range(points):
+        at, own = unsigned(i * ROW), 0.0
+        for lane in range(inputs):
+            own += rows[at + lane] ** 2 + rows[at + LANES + lane] ** 2
+        powers[i] = (1 - share) * powers[i] + share * own
+        gain = 1 / (past * (abs(powers[i]) + _FLOOR) + _CAUTION * own)
+        real, imaginary = rows[at + _RESIDUAL_LANE] * gain, rows[at + LANES + _RESIDUAL_LANE] * gain
+        for lane in range(inputs):
+            a, b = rows[at + lane], rows[at + LANES + lane]
+            rows[at + lane], rows[at + LANES + lane] = a * real + b * imaginary, a * imaginary - b * real
+    fft.inverse(data, points, table)
+
+    step = x_scale / scale * span / (count * points)
+    for channel in range(inputs):
+        for tap in range(taps):
+            at, j = unsigned(tap * ROW + channel), unsigned((taps - 1 - tap) * inputs + channel)
+            weight = fit[j] + step * (rows[at] + rows[at + LANES] * work.imaginary[0])
+            fit[j] = weight if squared(weight) < HUGE else 0

@@ -22,7 +22,6 @@ REGRESSORS = 8  # in a probe
 PROBE_GAP = 256  # samples between probes in the long run, which bounds their cost
 FRAME = 256  # samples in a frame, and so bins in a spectrum
 TAIL = 32  # samples past the last tap at which a frame of x is taken, to show a response that is too long
-ORDER = 12  # of the predictor of x, enough for the formants of speech
 BUCKETS, POINTS = 8, 128  # stretches in the recent powers, and in the history
 SMALL = 32  # weights, up to which whole matrices are cheap enough to keep
 HUGE = 1e130  # A power above this is divergence, and is left out so that sums of its square stay finite.
@@ -75,6 +74,9 @@ class Progress(Record):
     trim: float
     fitting: float  # whether `truth` holds the fit, and when that next learns
     next_fit: float
+    fit_energy: float  # the total that `fit_powers` is normalised by
+    fit_error: float  # running means of the probes' errors, for the fit and for w
+    rival_error: float
     span_excess: float  # a window's `excess` and `residual`, for the oldest mean and for `truth`, over a twin's episode
     span_residual: float
     span_true_excess: float
@@ -153,7 +155,6 @@ class Traits(Record):
     rounding: float  # below this share of d's power, the error is rounding
     notice: float  # samples for which a change is reported, however fast the filter recovers
     is_real: float
-    may_fit: float
     frame_spacing: float  # in the long run, one possible frame in this many is taken
 
 
@@ -167,7 +168,7 @@ class Statistics(NamedTuple):
     last: np.ndarray  # w
     offsets: np.ndarray  # w - w̄ for each window, and for RECENT; being differences, they need only single precision
     truth: np.ndarray  # the true weights if they were given, and else the fit
-    input_correlation: np.ndarray  # the first lags of that of x, for the fit
+    fit_powers: np.ndarray  # the spectrum of x over the fit's memory, in the FFT's order; empty if there can be no fit
     variance: np.ndarray  # the breakdown: shares of the oldest window's totals for each weight, and for each input
     powers: np.ndarray
     products: np.ndarray  # of a small filter: outer products of w - w̄ and, with several inputs, of u
@@ -208,7 +209,7 @@ class Statistics(NamedTuple):
         self.progress["point_strides"] *= 2
 
 
-def new_statistics(size: int, inputs: int, dtype: np.dtype) -> Statistics:
+def new_statistics(size: int, inputs: int, dtype: np.dtype, fit_points: int = 0) -> Statistics:
     progress, side = Progress.zeros(), size if size <= SMALL else 0
     fields = Progress.view(progress)
     fields.point_strides = fields.colour = fields.selected_colour = fields.trim = 1
@@ -221,7 +222,7 @@ def new_statistics(size: int, inputs: int, dtype: np.dtype) -> Statistics:
         last=np.zeros(size, dtype),
         offsets=np.zeros((RECENT + 1, size), np.complex64 if dtype.kind == "c" else np.float32),
         truth=np.zeros(size, dtype),
-        input_correlation=np.zeros(ORDER + 1, np.promote_types(dtype, np.float64)),
+        fit_powers=np.zeros(fit_points, np.float32),
         variance=np.zeros(size, np.float32),
         powers=np.zeros(inputs),
         products=np.zeros((1 + (inputs > 1), side, side)),

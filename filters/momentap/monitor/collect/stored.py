@@ -4,6 +4,7 @@ import numpy as np
 
 from momentap.config import Config
 from momentap.errors import InputError
+from momentap.jit import fft
 from momentap.monitor.collect import spectra
 from momentap.monitor.collect.statistics import BASELINE, EMPTY, FRAME, POINTS, Progress, Statistics, tap_order
 from momentap.state import State, copy_into, require_finite
@@ -21,9 +22,14 @@ def logical(stats: Statistics, config: Config) -> State:
         rows = tap_order(stats.products.swapaxes(1, 2), inputs)
         views["products"] = tap_order(np.moveaxis(rows, 1, -1), inputs)
     views["truth"] = views["truth"][: inputs * bool(progress.known or progress.fitting)]
+    views["fit_powers"] = stats.fit_powers[_fit_places(stats)]
     views["history"] = stats.history[: int(-(-progress.now // progress.point_strides))]
     views["noise_frame"] = stats.noise_frame[: int(progress.frame_fill)]
     return views
+
+
+def _fit_places(stats: Statistics) -> np.ndarray:
+    return fft.places(len(stats.fit_powers)) if stats.progress["fitting"].item() else np.zeros(0, int)
 
 
 def restore(stats: Statistics, config: Config, stored: State) -> None:
@@ -36,9 +42,12 @@ def restore(stats: Statistics, config: Config, stored: State) -> None:
         and min(progress.colour, progress.trim) > 0
         and 0 <= progress.start <= progress.now
         and 0 <= min(progress.excitation_weight, progress.breakdown_distance, progress.exposure, progress.input_energy)
+        and progress.fitting in (0, len(stats.fit_powers) > 0)
+        and progress.fit_energy >= 0
         and progress.frame_fill in range(0, FRAME, min(config.sizes.stride, FRAME))
     ):
         raise InputError("the snapshot's monitor is inconsistent")
     copy_into(logical(stats, config), stored)
+    stats.fit_powers[_fit_places(stats)] = stored["fit_powers"]
     for name in _SPECTRA:
         spectra.unpack(stored[name], getattr(stats, name), odd=name == "tail_phase")

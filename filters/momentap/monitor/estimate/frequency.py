@@ -34,7 +34,7 @@ def response(found: Estimates) -> Response:
     noise = (found.noise_power or found.error) * _resampled(_spectrum(found.stats.spectra[found.index, 1]), points)
 
     # Before anything is known, the response may be anything that could give d its power.
-    gain = found.desired / (found.input * config.inputs) if found.input > 0 else 0.0
+    gain = found.desired / (found.input * config.inputs) if min(found.input, found.desired) > 0 else 1.0
     prior = np.maximum(size, np.clip(gain, 1 / _HUGE, _HUGE))
     left = 1 / (1 + prior * progress.input_energy * taught / (config.taps * noise + 1e-300))  # as by least squares
     if found.rule.family != "rls":
