@@ -9,9 +9,8 @@ from momentap.engine.base import Engine
 from momentap.errors import DivergenceError, InputError
 from momentap.jit import fft
 from momentap.jit.vectors import aligned
-from momentap.monitor.collect import fit, probe, statistics, stored
+from momentap.monitor.collect import fit, probe, shadow, statistics, stored
 from momentap.monitor.collect.accumulate import CHANGE, SELECT, Scratch, accumulate
-from momentap.monitor.collect.shadow import take
 from momentap.monitor.collect.statistics import FRAME, POINTS, Probe, Progress, Traits, Window, read, tap_order
 from momentap.monitor.collect.trial import Trial
 from momentap.monitor.collect.twin import Twin
@@ -25,7 +24,7 @@ from momentap.monitor.explain.summary import summary
 from momentap.monitor.explain.timing import Timing, TimingWatch, may_be_mistimed
 from momentap.monitor.report import Details, Report
 from momentap.monitor.response import Response
-from momentap.state import State, Stateful, copy_into, require_finite
+from momentap.state import State, Stateful, copy_into, parted, require_finite
 
 #: The lap at whose end a new filter's first experiment may begin. Short recordings are spared them.
 _FIRST_LAP = 2
@@ -60,7 +59,7 @@ class Monitor(Stateful):
         return self._state
 
     def loaded(self) -> None:
-        self._resume(dict(self._episodes[0]))
+        self._resume(self._episodes[0])
         if self._timing is not None:
             self._timing.loaded()
 
@@ -76,8 +75,7 @@ class Monitor(Stateful):
         copy_into(own, found)
         if min(self._trial.record.item()) < 0:
             raise InputError("the snapshot's monitor is inconsistent")
-        self._resume(given)
-        stored.restore(self._stats, self._config, given)
+        stored.restore(self._stats, self._config, self._resume(given))
         if self._timing is not None:
             self._timing.restored[:] = timing
 
@@ -116,9 +114,9 @@ class Monitor(Stateful):
             first = start
             start, reason = accumulate(stats, self._signals, self._scratch, start, min(stop, full), row)
             if self._twin.shadows or self._trial.schedule.length:
-                held = ~buffer.step[first:start].reshape(-1, buffer.stride).any(axis=1)
-                self._twin.run(self._signals, self._scratch.rows, first, start, held)
-                self._trial.run(self._signals, first, start, held)
+                jobs = shadow.runs(buffer.step, first, start)
+                self._twin.run(self._signals, self._scratch.rows, first, start, jobs)
+                self._trial.run(self._signals, first, start, jobs)
             if start == full:
                 stats.halve_history()
             if reason == CHANGE:
@@ -142,8 +140,8 @@ class Monitor(Stateful):
             advance_twin(self._twin, self._progress, lap, age, estimates)
             advance_trial(self._trial, lap, age, estimates)
         for experiment in self._experiments.values():
-            for shadow in experiment.shadows.values():
-                shadow.roll()
+            for each in experiment.shadows.values():
+                each.roll()
 
     @property
     def steers(self) -> bool:
@@ -219,10 +217,12 @@ class Monitor(Stateful):
         running = (each for each in self._experiments.items() if each[1].schedule.length)
         return {f"{name}.{key}": array for name, own in running for key, array in own.episode().items()}
 
-    def _resume(self, given: State) -> None:
-        """Take the episodes' arrays out of `given`."""
+    def _resume(self, given: State) -> State:
+        """Take on the episodes' arrays, and return the others."""
         for name, experiment in self._experiments.items():
-            experiment.resume(take(given, name))
+            given, own = parted(given, name)
+            experiment.resume(own)
+        return given
 
     def _configure(self, config: Config) -> None:
         """Tell compiled code how fast the rule forgets."""

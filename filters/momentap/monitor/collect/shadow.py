@@ -11,12 +11,23 @@ import numpy as np
 
 from momentap.engine.base import ADAPT, HOLD, Engine
 from momentap.engine.buffer import Cursor, SampleBuffer
+from momentap.engine.control import HOP
 from momentap.errors import InputError
 from momentap.rules.base import Rule
-from momentap.state import Record, State, copy_into, require_finite
+from momentap.state import Record, State, copy_into, parted, require_finite
 
 #: Laps in an episode: this many time constants, within bounds that hold a few words of speech and keep advice prompt.
 _TIME_CONSTANTS, LEAST_LAPS, _MOST_LAPS = 4, 4, 16
+Run = tuple[int, int, int]
+
+
+def runs(step: np.ndarray, start: int, stop: int) -> list[Run]:
+    """The start, stop and job of each run of hops. A shadow holds in every hop in which the filter did at all."""
+    if step[start:stop].min() > 0:
+        return [(start, stop, ADAPT)]
+    adapts = (step[start:stop].reshape(-1, HOP) > 0).all(axis=1)
+    edges = [0, *(np.flatnonzero(adapts[1:] != adapts[:-1]) + 1).tolist(), len(adapts)]
+    return [(start + a * HOP, start + b * HOP, ADAPT if adapts[a] else HOLD) for a, b in pairwise(edges)]
 
 
 class Shadow:
@@ -41,14 +52,10 @@ class Shadow:
             made.engine.retune(rule)
         return made
 
-    def run(self, start: int, stop: int, held: np.ndarray) -> bool:
-        """Filter whole strides of the buffer's d, and return False on divergence. `held` has a flag a stride."""
-        edges = [0, *(np.flatnonzero(held[1:] != held[:-1]) + 1).tolist(), len(held)] if held.any() else [0, len(held)]
-        stride, self._cursor.index = self.buffer.stride, stop
-        return not any(
-            self.engine.drive(start + first * stride, start + end * stride, HOLD if held[first] else ADAPT)
-            for first, end in itertools.pairwise(edges)
-        )
+    def run(self, stop: int, jobs: list[Run]) -> bool:
+        """Filter whole strides of the buffer's d, and return False on divergence."""
+        self._cursor.index = stop
+        return not any(self.engine.drive(*run) for run in jobs)
 
     def roll(self) -> None:
         self._cursor.seek(self._cursor.position)
@@ -112,13 +119,8 @@ class Experiment:
         self.shadows = {name: Shadow(self._engine, position, rule) for name, rule in rules.items()}
         if not 0 <= self.schedule.done <= self.schedule.length <= _MOST_LAPS:
             raise InputError("the snapshot's monitor is inconsistent")
-        rest = dict(stored)
         for name, shadow in self.shadows.items():
-            shadow.engine.restore(take(rest, name))
-        require_finite(rest)
-        copy_into(self.vectors, rest)
-
-
-def take(state: State, owner: str) -> State:
-    """Remove the arrays named `owner.*`, and return them without that prefix."""
-    return {key.removeprefix(f"{owner}."): state.pop(key) for key in list(state) if key.startswith(f"{owner}.")}
+            stored, own = parted(stored, name)
+            shadow.engine.restore(own)
+        require_finite(stored)
+        copy_into(self.vectors, stored)

@@ -12,7 +12,7 @@ from momentap.engine.base import Engine
 from momentap.jit.compile import kernel
 from momentap.monitor.collect.accumulate import power
 from momentap.monitor.collect.probe import Signals, keep_weights, unsigned
-from momentap.monitor.collect.shadow import Experiment, Schedule
+from momentap.monitor.collect.shadow import Experiment, Run, Schedule
 from momentap.monitor.collect.statistics import HUGE
 from momentap.rules.base import Rule
 from momentap.scalars import squared
@@ -84,13 +84,13 @@ class Trial(Experiment):
             _decibels(sums.frozen_error, sums.faster_frozen_error),
         )
 
-    def run(self, signals: Signals, start: int, stop: int, held: np.ndarray) -> None:
+    def run(self, signals: Signals, start: int, stop: int, jobs: list[Run]) -> None:
         if not self.schedule.length:
             return
         sums, buffer, scoring = self.sums, self._engine.buffer, self.is_scoring
         for name, shadow in list(self.shadows.items()):
             shadow.buffer.d[start:stop] = signals.d[start:stop]
-            if not shadow.run(start, stop, held):
+            if not shadow.run(stop, jobs):
                 del self.shadows[name]
                 setattr(sums, name, 0)
                 setattr(sums, f"{name}_error", 0)

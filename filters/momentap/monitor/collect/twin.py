@@ -12,13 +12,14 @@ import numpy as np
 from momentap.engine.base import Engine
 from momentap.jit.compile import kernel
 from momentap.monitor.collect.probe import REFERENCE, Signals, convolve, unsigned
-from momentap.monitor.collect.shadow import Experiment, Schedule
+from momentap.monitor.collect.shadow import Experiment, Run, Schedule
 from momentap.monitor.collect.statistics import HUGE
 from momentap.rules.base import Rule
 from momentap.scalars import squared
 from momentap.state import State
 
 _FLIP = 64  # samples between sign flips: beyond the memory of most noise, and well within a time constant
+_DOUBTFUL = 0.05  # the weight of an episode in which the filter did better than w̄, which then was not the system
 _RUN = 32  # samples that are summed at a time
 
 
@@ -28,6 +29,8 @@ class TwinRecord(Schedule):
     failed: float  # whether this episode's twin diverged
     noise: float  # sums of the squares of its noise, and of y - u·w̄
     jitter: float
+    own: float  # and of the filter's y - u·w̄ and e on the same samples
+    error: float
     episodes: float  # the total weight of the means
     misadjustment: float
     share: float  # the logarithm of the twin's misadjustment over that measured of the filter on the same samples
@@ -52,14 +55,18 @@ class Twin(Experiment):
     def conclude(self, due: float, keep: float, measured: float) -> None:
         """End the episode. Those before it then count `keep` times as much as they did."""
         sums = self.sums
-        if sums.noise > 0 and 1 / HUGE < (own := sums.jitter / sums.noise) < HUGE and 1 / HUGE < measured < HUGE:
-            sums.episodes = keep * sums.episodes + 1
-            sums.misadjustment += (own - sums.misadjustment) / sums.episodes
-            sums.share += (math.log(own / measured) - sums.share) / sums.episodes
-        sums.noise = sums.jitter = 0
+        if sums.noise > 0:
+            # Each figure for the filter is too high by the error of the weights that it is taken about.
+            twin, own = sums.jitter / sums.noise, min(measured, sums.own / sums.noise)
+            weight = 1.0 if sums.noise < sums.error else _DOUBTFUL
+            if 1 / HUGE < twin < HUGE and 1 / HUGE < own < HUGE:
+                sums.episodes = keep * abs(sums.episodes) + weight
+                sums.misadjustment += (twin - sums.misadjustment) * weight / sums.episodes
+                sums.share += (math.log(twin / own) - sums.share) * weight / sums.episodes
+        self._clear()
         self.finish(due)
 
-    def run(self, signals: Signals, rows: np.ndarray, start: int, stop: int, held: np.ndarray) -> None:
+    def run(self, signals: Signals, rows: np.ndarray, start: int, stop: int, jobs: list[Run]) -> None:
         if not self.shadows:
             return
         shadow, system, latency = self.shadows["engine"], self.vectors["system"], signals.latency
@@ -67,8 +74,8 @@ class Twin(Experiment):
         clean = np.empty(stop - start + -latency % _RUN + latency, system.dtype)
         position = shadow.buffer.position
         _make_desired(signals, rows, len(system), start, stop, position, clean, shadow.buffer.d)
-        if not shadow.run(start, stop, held):
-            self.sums.noise = self.sums.jitter = 0
+        if not shadow.run(stop, jobs):
+            self._clear()
             self.sums.failed, self.shadows = 1, {}
         elif self.is_scoring:
             first = len(clean) - (stop - start) - latency
@@ -78,6 +85,9 @@ class Twin(Experiment):
         nothing = signals.d[:0]
         _make_desired(signals, rows, 0, start, start, 0, nothing, nothing)
         _add(self.record, nothing, nothing, nothing, nothing)
+
+    def _clear(self) -> None:
+        self.sums.noise = self.sums.jitter = self.sums.own = self.sums.error = 0
 
 
 @kernel
@@ -107,10 +117,13 @@ def _make_desired(
 def _add(record: np.ndarray, clean: np.ndarray, twin_y: np.ndarray, y: np.ndarray, e: np.ndarray) -> None:
     sums = record[0]
     for run in range(0, len(y), _RUN):
-        noise = jitter = 0.0
+        noise = jitter = own = error = 0.0
         for i in range(_RUN):
             n = unsigned(run + i)
             noise += squared(y[n] - clean[n] + e[n])
             jitter += squared(twin_y[n] - clean[n])
-        if noise + jitter < HUGE:
+            own += squared(y[n] - clean[n])
+            error += squared(e[n])
+        if noise + jitter + own + error < HUGE:
             sums.noise, sums.jitter = sums.noise + noise, sums.jitter + jitter
+            sums.own, sums.error = sums.own + own, sums.error + error

@@ -17,7 +17,7 @@ _TWIN_PAUSE, _LONGEST_TWIN_PAUSE = 0.5, 10
 _TRIAL_PAUSE, _LONGEST_TRIAL_PAUSE = 2, 128
 _LONGEST_REVIEW_GAP = 16  # between two looks at whether an episode is needed
 _FIRST_TWIN = 2  # time constants, after which the mean weights are near enough to the system
-_TWIN_MEMORY = 0.6  # what each new episode leaves of the weight of the earlier ones
+_TWIN_MEMORY = 0.4  # what each new episode leaves of the weight of the earlier ones
 #: The factors on the pace that trials take in turn: a coarse one finds the range, and a fine one the best in it.
 _FACTORS = (3.0, 1.7)
 #: Decibels: the least that is worth a suggestion, and the gain at which a faster copy has won early.
@@ -26,8 +26,9 @@ _SMALL_EXCESS = 0.05  # Below it, no pace could gain that least.
 
 
 def is_affordable(config: Config) -> bool:
+    """A shadow also lacks the delay of a secondary path, which is what limits the step."""
     small = config.size <= _MOST_WEIGHTS and config.rule.numbers_kept(config.sizes) <= _MOST_NUMBERS
-    return small and config.d_channels <= _MOST_CHANNELS
+    return small and config.d_channels <= _MOST_CHANNELS and config.secondary_path is None
 
 
 def advance_twin(twin: Twin, progress: Progress, lap: int, age: float, estimates: Callable[[], Estimates]) -> None:
@@ -47,7 +48,8 @@ def advance_twin(twin: Twin, progress: Progress, lap: int, age: float, estimates
         found = estimates()
         ready = found.progress.settled or found.progress.time_constants > _FIRST_TWIN or age >= 2 * LEAST_LAPS
         if ready and found.needs_twin and found.is_adapting:
-            twin.start(1 / found.decay_rate, found.system)
+            # Other signals keep changing, so short episodes, and more of them, say more.
+            twin.start(1 / found.decay_rate if found.steady else 0, found.system)
         else:
             schedule.due = lap + _review_gap(age)
 
