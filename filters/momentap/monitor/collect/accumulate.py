@@ -8,7 +8,7 @@ import numpy as np
 from momentap.jit.compile import kernel
 from momentap.jit.vectors import conjugate, fma, load, pointer, total
 from momentap.monitor.collect import statistics
-from momentap.monitor.collect.change import has_changed, is_abrupt
+from momentap.monitor.collect.change import has_changed, is_abrupt, is_suspicious
 from momentap.monitor.collect.fit import FitScratch, compare_fit, is_fit_due, update_fit
 from momentap.monitor.collect.probe import (
     TRUE,
@@ -207,7 +207,7 @@ def accumulate(stats: Statistics, signals: Signals, scratch: Scratch, end: int, 
         point.desired += desired
         point.error += error
         _add_powers(progress, stats.buckets, stride, input_power, desired)
-        alarm = error > 4 * progress.mean_error or progress.direction_cusum > 0.5 or progress.gain_cusum > 2
+        alarm = error > 4 * progress.mean_error or is_suspicious(progress)
         progress.mean_error += (error - progress.mean_error) / 8
         if not alarm:
             progress.usual_error += (error - progress.usual_error) * max(stride / _LONGEST_BUCKET, 4 / (age + 3))

@@ -35,6 +35,11 @@ def has_changed(progress: Progress, baseline: Window, deviation: Deviation, prob
     return progress.direction_cusum > _DIRECTION_LIMIT or progress.gain_cusum > _GAIN_LIMIT
 
 
+def is_suspicious(progress: Progress) -> bool:
+    """Whether either test is on its way to finding a change."""
+    return progress.direction_cusum > 0.5 or progress.gain_cusum > 2
+
+
 def is_abrupt(progress: Progress) -> bool:
     """Whether the change just found came at once. A gradual one is only noted, since the windows still hold."""
     if progress.mean_error > _JUMP * progress.usual_error:

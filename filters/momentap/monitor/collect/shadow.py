@@ -4,8 +4,8 @@ An episode starts and ends where the sample buffer rolls over, and advances by w
 when the monitor catches up. Pauses between episodes grow with the age of the filter's settings, and their cost fades.
 """
 
-import itertools
 from collections.abc import Mapping
+from itertools import pairwise
 
 import numpy as np
 

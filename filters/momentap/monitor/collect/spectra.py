@@ -17,6 +17,7 @@ PLACES = fft.places(FRAME)
 _MIRRORED = PLACES[-np.arange(FRAME)]
 # What the taper leaves of a correlation at each lag.
 _OVERLAP = np.correlate(_TAPER, _TAPER, "full")[FRAME - 1 :] / (_TAPER @ _TAPER)
+_NARROWNESS_MEMORY = 6  # frames
 _COLOUR_MEMORY, _TAIL_MEMORY = 24, 128  # frames: the colour must be fresh, and the phase needs many
 
 
@@ -92,12 +93,14 @@ def add_frames(stats: Statistics, frames: np.ndarray, rows: np.ndarray, is_real:
                     share = np.float32(powers[lane + which] / (window.noise_power if which else window.input_power))
                     for i in range(FRAME):
                         spectra[row, which, i] += share * (bins[which, i] - spectra[row, which, i])
-            product = np.float32(0)
+            product = square = np.float32(0)
             for i in range(FRAME):
                 product += bins[0, i] * bins[1, i]
+                square += bins[0, i] * bins[0, i]
             weight = math.sqrt(powers[lane]) * math.sqrt(powers[lane + 1])
             progress.colour_weight += weight - progress.colour_weight / _COLOUR_MEMORY
             progress.colour += weight / progress.colour_weight * (max(product * FRAME, 1e-6) - progress.colour)
+            progress.narrowness += (square - progress.narrowness) / _NARROWNESS_MEMORY
             progress.tail_frames = min(progress.tail_frames + 1, _TAIL_MEMORY)
             share = np.float32(1 / progress.tail_frames)
             for i in range(FRAME):

@@ -69,6 +69,7 @@ class Progress(Record):
     point_strides: float  # strides to a point of the history
     colour: float  # tr S/(σ² tr R) in recent frames, and the weight of those
     colour_weight: float
+    narrowness: float  # the mean over recent frames of the sum of squares of x's spectrum, which sums to 1
     selected_colour: float  # `colour` at the last selection: in between, it depends on how frames were batched
     requested_step: float  # the normalised step that steering asks for, and its correction to theory
     trim: float
@@ -155,6 +156,7 @@ class Traits(Record):
     rounding: float  # below this share of d's power, the error is rounding
     notice: float  # samples for which a change is reported, however fast the filter recovers
     is_real: float
+    automatic: float  # whether the filter chooses its own step, which may then keep falling
     frame_spacing: float  # in the long run, one possible frame in this many is taken
 
 

@@ -41,7 +41,7 @@ def restore(stats: Statistics, config: Config, stored: State) -> None:
         and progress.now % 1 == progress.point_strides % 1 == 0
         and min(progress.colour, progress.trim) > 0
         and 0 <= progress.start <= progress.now
-        and 0 <= min(progress.excitation_weight, progress.breakdown_distance, progress.exposure, progress.input_energy)
+        and min(progress.excitation_weight, progress.breakdown_distance, progress.exposure, progress.input_energy) >= 0
         and progress.fitting in (0, len(stats.fit_powers) > 0)
         and progress.fit_energy >= 0
         and progress.frame_fill in range(0, FRAME, min(config.sizes.stride, FRAME))

@@ -32,6 +32,7 @@ class TrialRecord(Schedule):
     faster_error: float
     frozen_error: float  # the same for frozen weights
     faster_frozen_error: float
+    is_faster: float  # whether the faster copy won
     best: float  # the value to suggest, or 0, and the decibels that it gained
     gain_db: float
     last_lap: float  # when the last episode ended, and whether the filter was then settled, and tracking

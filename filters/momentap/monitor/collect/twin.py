@@ -2,7 +2,8 @@
 
 That system is w̄, the best estimate of the real one. The noise is the real residual d - u·w̄ with its sign flipped at
 random, which keeps its level and colour and takes away all that x could explain. So what the twin's output differs by
-from u·w̄ is the excess to expect, for any rule, step and signal, with no formula.
+from u·w̄ is the excess to expect, for any rule, step and signal, with no formula. Where the real system moves, that
+residual is mostly its motion, and e serves as the noise instead.
 """
 
 import math
@@ -27,7 +28,8 @@ class TwinRecord(Schedule):
     """The episode under way, and means over those before it, which fade."""
 
     failed: float  # whether this episode's twin diverged
-    noise: float  # sums of the squares of its noise, and of y - u·w̄
+    moving: float  # whether e is its noise
+    noise: float  # sums of the squares of d - u·w̄, and of y - u·w̄
     jitter: float
     own: float  # and of the filter's y - u·w̄ and e on the same samples
     error: float
@@ -47,18 +49,19 @@ class Twin(Experiment):
     def new_vectors(self) -> State:
         return {"system": np.zeros(self._engine.sizes.size, self._engine.sizes.dtype)}
 
-    def start(self, time_constant: float, mean: np.ndarray) -> None:
-        self.sums.failed = 0
+    def start(self, time_constant: float, system: np.ndarray, moving: bool) -> None:
+        self.sums.failed, self.sums.moving = 0, moving
         self.begin(time_constant)
-        self.vectors["system"][:] = mean
+        self.vectors["system"][:] = system
 
     def conclude(self, due: float, keep: float, measured: float) -> None:
         """End the episode. Those before it then count `keep` times as much as they did."""
         sums = self.sums
-        if sums.noise > 0:
+        if min(sums.noise, sums.error) > 0:
             # Each figure for the filter is too high by the error of the weights that it is taken about.
-            twin, own = sums.jitter / sums.noise, min(measured, sums.own / sums.noise)
-            weight = 1.0 if sums.noise < sums.error else _DOUBTFUL
+            twin = sums.jitter / (sums.error if sums.moving else sums.noise)
+            own = min(measured, sums.own / sums.noise)
+            weight = 1.0 if sums.moving or sums.noise < sums.error else _DOUBTFUL
             if 1 / HUGE < twin < HUGE and 1 / HUGE < own < HUGE:
                 sums.episodes = keep * abs(sums.episodes) + weight
                 sums.misadjustment += (twin - sums.misadjustment) * weight / sums.episodes
@@ -73,7 +76,7 @@ class Twin(Experiment):
         rows[REFERENCE, -len(system) :] = system
         clean = np.empty(stop - start + -latency % _RUN + latency, system.dtype)
         position = shadow.buffer.position
-        _make_desired(signals, rows, len(system), start, stop, position, clean, shadow.buffer.d)
+        _make_desired(signals, rows, len(system), start, stop, position, self.sums.moving > 0, clean, shadow.buffer.d)
         if not shadow.run(stop, jobs):
             self._clear()
             self.sums.failed, self.shadows = 1, {}
@@ -83,7 +86,7 @@ class Twin(Experiment):
 
     def warm_up(self, signals: Signals, rows: np.ndarray, start: int) -> None:
         nothing = signals.d[:0]
-        _make_desired(signals, rows, 0, start, start, 0, nothing, nothing)
+        _make_desired(signals, rows, 0, start, start, 0, False, nothing, nothing)
         _add(self.record, nothing, nothing, nothing, nothing)
 
     def _clear(self) -> None:
@@ -98,11 +101,12 @@ def _make_desired(
     start: int,
     stop: int,
     position: int,
+    moving: bool,
     clean: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """Fill `clean` with u·w̄ up to `stop`, and `out` with the twin's d. `position` is the stream's at `start`."""
-    first, d = stop - len(clean), signals.d
+    first, d, e = stop - len(clean), signals.d, signals.e
     convolve(signals.x, signals.inputs, first, len(clean), rows, size, clean)
     for run in range(start, stop, _RUN):
         # Fibonacci hashing of the square of the count gives signs with no pattern that x could share.
@@ -110,7 +114,8 @@ def _make_desired(
         flipped = (count * count & 0x7FFFFFFF) * 0x9E3779B1 >> 30 & 1
         for n in range(run, run + _RUN):
             own = clean[unsigned(n - first)]
-            out[unsigned(n)] = own + own - d[unsigned(n)] if flipped else d[unsigned(n)]
+            noise = e[unsigned(n)] if moving else d[unsigned(n)] - own
+            out[unsigned(n)] = own - noise if flipped else own + noise
 
 
 @kernel

@@ -66,14 +66,17 @@ def _head_differs(older: Window, younger: Window, scatter: float) -> int:
     return -1 if step_changed or (length > 4 and found * max(bound, 1.4) < expected) else 0
 
 
-def _has_settled(progress: Progress, windows: np.ndarray, falling: bool, annealed: bool) -> bool:
+def _has_settled(progress: Progress, windows: np.ndarray, falling: bool, annealed: bool, automatic: bool) -> bool:
     oldest, youngest = windows[0], windows[YOUNGEST]
     if not oldest.strides > youngest.strides > 0:
         return False
     improving = statistics.tracking_score(oldest) > 1
-    if annealed:
+    if annealed or (automatic and progress.time_constants > 6):
+        # While the step falls so does the error, but in the end by too little to matter.
         far = progress.known and youngest.true_spread > 0.1 * youngest.true_residual
-        return bool(not (improving or far) and oldest.spread < 0.01 * oldest.error)
+        gaining = improving and oldest.residual > 1.003 * oldest.error
+        if (done := not (gaining or far) and oldest.spread < 0.01 * oldest.error) or annealed:
+            return bool(done)
     # Under jitter alone the squared distance grows no faster than time; under a bias it does.
     reach = oldest.distance / (oldest.strides * oldest.time_constants)
     biased = reach > youngest.distance / (youngest.strides * youngest.time_constants)
@@ -105,7 +108,7 @@ def select_windows(stats: Statistics, trait_array: np.ndarray, stride: int, anne
 
     if not progress.settled and not (progress.changed and age * stride < traits.notice):
         exact = windows[YOUNGEST].error <= traits.rounding * windows[YOUNGEST].desired
-        progress.settled = exact or _has_settled(progress, windows, falling, annealed)
+        progress.settled = exact or _has_settled(progress, windows, falling, annealed, traits.automatic > 0)
     renewed = windows[first].strides < windows[0].strides < 8 * (windows[0].strides - windows[first].strides)
 
     _make_room(progress, windows, stats.offsets, spectra, first)

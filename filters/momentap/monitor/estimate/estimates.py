@@ -1,6 +1,7 @@
 """The figures of one moment, which the verdict, the advice and the details all draw on."""
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,10 +11,19 @@ from momentap.config import Config
 from momentap.engine.base import Engine
 from momentap.engine.buffer import SampleBuffer
 from momentap.monitor.collect import spectra, statistics
+from momentap.monitor.collect.change import is_suspicious
 from momentap.monitor.collect.statistics import WINDOWS, Powers, Progress, Statistics, Window, read
 from momentap.monitor.collect.trial import TrialRecord
 from momentap.monitor.collect.twin import TwinRecord
-from momentap.monitor.estimate.measurement import Measurement, lag_power, measure, noise_power, widened, with_lag
+from momentap.monitor.estimate.measurement import (
+    Measurement,
+    is_moving,
+    measure,
+    noise_power,
+    widened,
+    with_gain,
+    with_lag,
+)
 from momentap.monitor.estimate.modes import Modes
 from momentap.monitor.estimate.prediction import Prediction, predict
 
@@ -22,7 +32,6 @@ _MOST_LOG = 700  # whose exponential is finite
 _BIASED = 2  # The weights are still biased while the fit shows this many times the excess that their mean does.
 #: A gradual move counts as going on for this many time constants, and at least this many samples.
 _DRIFT_MEMORY, _LEAST_DRIFT_MEMORY = 8, 65536
-_LAGGING = 0.25  # The system counts as moving when the lag is this share of the jitter.
 _BURST_MARGIN = 8  # on an unnormalised step, for speech, whose loudest sounds are that far above its mean
 
 
@@ -58,6 +67,8 @@ class Estimates:
         self.is_fitted = bool(
             progress.fitting and self.window.true_residual < min(self.window.residual, self.window.error)
         )
+        #: Whether the weights' spread is largely motion, while they converge or because the system moves.
+        self.is_moving = False
         self.predicted: float | None = None
         self.modes: Modes | None = None
         self.model: Prediction | None = None
@@ -95,17 +106,21 @@ class Estimates:
     @property
     def is_tracking(self) -> bool:
         """Whether the system keeps moving: it was lately seen to, or settled weights do better than their mean."""
-        progress, window, measured = self.progress, self.oldest, self.measured
-        if self.is_fitted:  # Weights that hardly move explain d better still.
+        progress, memory = self.progress, max(_DRIFT_MEMORY / (self.decay_rate or math.inf), _LEAST_DRIFT_MEMORY)
+        # At first each new sound of speech or music moves the weights, as a drift would.
+        young = not self.steady and (progress.now - progress.start) * self.stride < _LEAST_DRIFT_MEMORY / 2
+        if self.is_fitted or self.is_exact or young:
             return False
-        memory = max(_DRIFT_MEMORY / (self.decay_rate or math.inf), _LEAST_DRIFT_MEMORY)
         if progress.last_drift and (progress.now - progress.last_drift) * self.stride < memory:
             return True
-        if not progress.settled or self.is_exact:
-            return False
-        lagging = measured is not None and measured.lag > _LAGGING * (measured.misadjustment - measured.lag)
-        beaten = window.residual > (1.05 if statistics.tracking_score(window) > 3 else 1.5) * window.error
-        return bool(beaten or (lagging and not self.known))
+        return self.is_outrun or bool(
+            progress.settled and self.is_moving and not (self.annealed or is_suspicious(progress))
+        )
+
+    @property
+    def is_outrun(self) -> bool:
+        """Whether the filter has settled, and yet a faster copy did better."""
+        return bool(self.progress.settled and self.trial.settled and self.trial.best and self.trial.is_faster)
 
     @property
     def is_exact(self) -> bool:
@@ -213,6 +228,13 @@ class Estimates:
             self.model = None
             return
         self.predicted = self.modes.total(self.modes.eigenvalues * self.model.variances)
+        self.is_moving = not self.is_fitted and is_moving(window, self.steady)
+        if self.annealed and not self.known:
+            # The measurement is over the window, in which the step, and all that follows it, was larger than now.
+            first = max(1 - window.strides * buffer.stride / (progress.adapted + buffer.stride), 0.1)
+            earlier = -math.log(first) / (1 - first)
+            self.predicted *= earlier
+            self.model = replace(self.model, rates=self.model.rates * earlier)
         twinned = self.needs_twin and self.twin.episodes > 0
         if twinned:
             self.predicted = self.twin.misadjustment
@@ -223,11 +245,13 @@ class Estimates:
             measured = measure(
                 window, self.modes, self.model, self.rule.momentum, buffer.stride, exact, self.steady or self.known
             )
-            if not exact and window.residual > window.error and lag_power(window):
+            if self.is_moving and not self.known:
                 measured, self.noise_power = with_lag(measured, window, min(self.predicted, measured.misadjustment))
             elif twinned and not self.steady:
                 # The twin ran part of the time, and other sounds came in between. Those scale both figures alike.
                 self.predicted = measured.misadjustment * math.exp(min(self.twin.share, _MOST_LOG))
+            if self.is_outrun and not self.known:
+                measured = with_gain(measured, self.trial.gain_db, min(self.predicted, measured.misadjustment))
             self.measured = measured if progress.settled else widened(measured, self.oldest)
         if self.known and self.measured and self.measured.low > self.predicted:
             self.measured = self.measured._replace(lag=self.measured.misadjustment - self.predicted)

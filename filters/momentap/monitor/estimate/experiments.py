@@ -49,7 +49,7 @@ def advance_twin(twin: Twin, progress: Progress, lap: int, age: float, estimates
         ready = found.progress.settled or found.progress.time_constants > _FIRST_TWIN or age >= 2 * LEAST_LAPS
         if ready and found.needs_twin and found.is_adapting:
             # Other signals keep changing, so short episodes, and more of them, say more.
-            twin.start(1 / found.decay_rate if found.steady else 0, found.system)
+            twin.start(1 / found.decay_rate if found.steady else 0, found.system, found.is_tracking)
         else:
             schedule.due = lap + _review_gap(age)
 
@@ -67,7 +67,7 @@ def advance_trial(trial: Trial, lap: int, age: float, estimates: Callable[[], Es
                 (sums.faster if faster > slower else sums.slower, gain) if gain > _WORTH_DB else (0, 0)
             )
             sums.last_lap, sums.settled, sums.tracking = lap, found.progress.settled, found.is_tracking
-            sums.count += 1
+            sums.count, sums.is_faster = sums.count + 1, faster > slower
             trial.finish(lap + 1)
     elif lap >= schedule.due:
         found = estimates()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from momentap.config import Config
-from momentap.monitor.collect.trial import changes, pace
+from momentap.monitor.collect.trial import changes
 from momentap.monitor.estimate.estimates import Estimates
 from momentap.monitor.explain.hum import on_hum
 from momentap.monitor.explain.timing import Timing
@@ -47,7 +47,7 @@ def suggest(found: Estimates, state: State, stable: float | None) -> Suggestion 
             return None
         return Suggestion(changes={"step": _round_down(min(stable, step / 2))})
     trial = found.trial
-    if state in ("idle", "unrelated") or not trial.best or trial.settled != found.progress.settled:
+    if state in ("idle", "unrelated") or not trial.best or trial.settled != found.progress.settled or is_chasing(found):
         return None
     return Suggestion(changes=changes(found.config.rule, trial.best), gain_db=round(trial.gain_db, 1))
 
@@ -137,8 +137,8 @@ def _on_offset(found: Estimates) -> Iterator[str]:
 
 
 def _on_suggestion(found: Estimates, state: State, suggestion: Suggestion) -> str:
-    ((name, value),), (_, present) = suggestion.changes.items(), pace(found.config.rule) or ("", 0)
-    if found.trial.best < present:
+    ((name, value),) = suggestion.changes.items()
+    if not found.trial.is_faster:
         cause, cost = "The weights' jitter adds to the error.", ", but would be slower to follow a change"
     elif state == "tracking":
         cause, cost = "The filter lags behind a system that keeps moving.", ""

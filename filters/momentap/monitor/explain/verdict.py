@@ -10,13 +10,15 @@ from momentap.references import Mains
 
 #: x is unrelated to d if the best weights seen explain less than this share of its power.
 _LEAST_EXPLAINED = 0.02
-#: Time constants in which weights that suited the system before a change are unlearnt.
+#: Time constants in which weights that do harm, as after a change, are unlearnt.
 _UNLEARNING = 4
 #: The error swamps d at this many times the most power that d has had lately, and no jump of x
 #: explains the second figure.
 _SWAMPED, _RUNAWAY = 4, 1e12
 #: The weights chase x when holding them for a stride makes the error's power this many times as large.
 _CHASING = 4
+#: x is about one tone above this narrowness. Weights that keep moving then follow x, and not the system.
+_NARROW = 0.2
 
 
 def verdict(found: Estimates, timing: Timing) -> State:
@@ -49,11 +51,9 @@ def is_swamped(found: Estimates) -> bool:
 def is_chasing(found: Estimates) -> bool:
     """Whether the error is small only because the weights keep adapting to the band that x is in, as on a sweep."""
     window = found.window
-    return bool(
-        window.error > _CHASING * window.live_error
-        and window.error > window.desired / 100
-        and window.time_constants > 1
-    )
+    if found.progress.narrowness > _NARROW and found.is_tracking and found.config.reference is None:
+        return True
+    return bool(window.error > max(_CHASING * window.live_error, window.desired / 100) and window.time_constants > 1)
 
 
 def _is_recovering(found: Estimates) -> bool:
@@ -72,7 +72,7 @@ def _is_unrelated(found: Estimates) -> bool:
     window, progress, size = found.oldest, found.progress, found.config.size
     if (progress.now - progress.start) * found.stride < max(1024, 4 * size) or not window.desired:
         return False
-    if progress.changed and progress.time_constants < _UNLEARNING:
+    if (progress.changed or window.residual > 1.2 * window.desired) and progress.time_constants < _UNLEARNING:
         return False
     if not found.weights.any():
         return True
