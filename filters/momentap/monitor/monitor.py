@@ -15,9 +15,10 @@ from momentap.monitor.collect.statistics import FRAME, POINTS, Probe, Progress, 
 from momentap.monitor.collect.trial import Trial
 from momentap.monitor.collect.twin import Twin
 from momentap.monitor.collect.windows import select_windows
-from momentap.monitor.estimate.estimates import Collected, Estimates, is_annealing
+from momentap.monitor.estimate.estimates import Estimates
 from momentap.monitor.estimate.experiments import advance_trial, advance_twin, is_affordable
 from momentap.monitor.estimate.frequency import response
+from momentap.monitor.estimate.situation import Collected, Situation, is_annealing
 from momentap.monitor.estimate.steering import steered_step, step_for
 from momentap.monitor.explain.details import details
 from momentap.monitor.explain.summary import summary
@@ -46,6 +47,7 @@ class Monitor(Stateful):
         self._twin, self._trial, self._affordable = Twin(engine), Trial(engine), is_affordable(config)
         self._experiments = {"twin": self._twin, "trial": self._trial}
         self._twin.schedule.due = self._trial.schedule.due = _FIRST_LAP
+        self._collected = Collected(stats, self._twin.sums, self._trial.sums)
         self._records = {name: experiment.record for name, experiment in self._experiments.items()}
         # Shadows come and go, so in `state` they are one object: a copy of their arrays, which is never changed.
         self._episodes = np.empty(1, object)
@@ -85,6 +87,8 @@ class Monitor(Stateful):
         accumulate(stats, self._signals, self._scratch, 0, 0, 0)
         spare = statistics.new_statistics(self._config.size, self._config.inputs, self._buffer.dtype)
         select_windows(spare, self._traits, self._buffer.stride, False)
+        if self._timing is not None:
+            self._timing.observe(self._buffer.d[:0], self._buffer.d[:0])
         self._twin.warm_up(self._signals, self._scratch.rows, start)
         self._trial.warm_up(self._signals, start)
 
@@ -107,7 +111,7 @@ class Monitor(Stateful):
         """Take in the whole strides between two indices of the buffer."""
         stats, progress, buffer = self._stats, self._progress, self._buffer
         if self._timing is not None:
-            self._timing.observe(buffer.first_input[start:stop], buffer.d[start:stop])
+            self._timing.observe(self._signals.x[start * buffer.inputs : stop * buffer.inputs], buffer.d[start:stop])
         while start < stop:
             full = start + int(progress.point_strides * POINTS - progress.now) * buffer.stride
             row = buffer.snapshot_row(start)
@@ -133,12 +137,12 @@ class Monitor(Stateful):
 
     def end_lap(self) -> None:
         """Begin or end the experiments, before the sample buffer rolls over."""
-        buffer, estimates = self._buffer, cache(self._estimates)
+        buffer, situation = self._buffer, cache(lambda: Situation(self._config, self._collected, self._engine))
         lap = buffer.position // buffer.capacity
         age = (self._progress.now - self._progress.start) * buffer.stride / buffer.capacity
         with np.errstate(all="ignore"):
-            advance_twin(self._twin, self._progress, lap, age, estimates)
-            advance_trial(self._trial, lap, age, estimates)
+            advance_twin(self._twin, self._progress, lap, age, situation)
+            advance_trial(self._trial, lap, age, situation)
         for experiment in self._experiments.values():
             for each in experiment.shadows.values():
                 each.roll()
@@ -196,11 +200,11 @@ class Monitor(Stateful):
         return probe.Signals(*arrays, b.stride, b.inputs, self._engine.latency)
 
     def _estimates(self) -> Estimates:
-        return Estimates(self._config, Collected(self._stats, self._twin.sums, self._trial.sums), self._engine)
+        return Estimates(self._config, self._collected, self._engine)
 
     def _found_timing(self) -> Timing:
         with np.errstate(all="ignore"):
-            suspect = may_be_mistimed(self._config, self._progress, read(Window, self._stats.windows[0]))
+            suspect = may_be_mistimed(self._config, self._progress, read(Window, self._stats.windows[:1]))
         return self._timing.timing() if self._timing and suspect else Timing()
 
     def _restart(self, changed: bool = False, wait: int = 0) -> None:

@@ -169,6 +169,13 @@ def _is_usable(progress: Progress, probe: Probe, deviations: np.ndarray, step: f
     return active and check < HUGE and progress.last_probe > progress.start
 
 
+def _probe_gap(progress: Progress, age: float, stride: int) -> float:
+    """In strides."""
+    if age * stride < statistics.MATURE:
+        return min(1 + age // 512, max(statistics.PROBE_GAP // stride, 2))
+    return max(statistics.PROBE_GAP * (4 if progress.nonstationarity < statistics.STEADY else 2) // stride, 2)
+
+
 def _advance(progress: Progress, traits: Traits, probe: Probe, moved: float, stride: int, size: int) -> float:
     """Count the samples that a probe stands for, and return them in time constants."""
     probe.normalised_step *= traits.momentum_gain
@@ -243,7 +250,7 @@ def accumulate(stats: Statistics, signals: Signals, scratch: Scratch, end: int, 
             progress.last_probe, progress.pending_strides = progress.now, progress.pending_strides - probe.strides
             progress.pending_input = progress.pending_input - probe.input if alarm else 0.0
             if not alarm:
-                progress.next_probe = progress.now + min(1 + age // 512, max(statistics.PROBE_GAP // stride, 2))
+                progress.next_probe = progress.now + _probe_gap(progress, age, stride)
 
         if (
             may_fit

@@ -15,11 +15,12 @@ from momentap.jit import fft
 from momentap.jit.fft import LANES, ROW
 from momentap.jit.vectors import aligned, pointer
 from momentap.monitor.collect.probe import REFERENCE, Signals, convolve, unsigned
-from momentap.monitor.collect.statistics import HUGE, STEADY, Progress, Statistics
+from momentap.monitor.collect.statistics import HUGE, MATURE, STEADY, Progress, Statistics
 from momentap.scalars import squared
 
 #: From one stride that is learnt from to the next, in strides and at least in samples, which bounds the cost.
-_GAP, _LEAST_GAP = 4, 1024
+#: A long stride costs more a sample, and gets a stride of gap for each so many of its samples.
+_GAP, _LEAST_GAP, _STRIDE_A_GAP = 4, 1024, 128
 _MEMORY = 96  # strides, for a misadjustment of a few per cent
 _BOOST = 6  # on Newton's step, since strong bands leak into the powers of weak ones
 _CAUTION = 0.75  # the weight of a stride's own power, which keeps the step stable when a new sound comes
@@ -58,7 +59,8 @@ def compare_fit(progress: Progress, fit_error: float, error: float) -> None:
 
 def is_fit_due(progress: Progress, last: np.ndarray, fit: np.ndarray, powers: np.ndarray, stride: int) -> bool:
     """The fit starts from the filter's weights when x turns out not to be steady, and ends when it is again."""
-    gap = max(_GAP, _LEAST_GAP // stride)
+    mature = (progress.now - progress.start) * stride > MATURE
+    gap = max(_GAP, _LEAST_GAP // stride, stride // _STRIDE_A_GAP) * (2 if mature else 1)
     progress.next_fit = progress.now + gap
     wanted = progress.known == 0 and progress.nonstationarity > STEADY / (1 + progress.fitting)
     if wanted and (progress.fitting == 0 or not progress.fit_error <= _WORSE * progress.rival_error):

@@ -86,6 +86,11 @@ class Experiment:
         raise NotImplementedError
 
     @property
+    def rule(self) -> Rule:
+        """The filter's own."""
+        return self._engine.rule
+
+    @property
     def is_scoring(self) -> bool:
         """Whether the shadows have had time to leave the filter's own weights behind: an eighth of the episode."""
         return self.schedule.done >= self.schedule.length / 8

@@ -6,7 +6,7 @@ in the sample buffer: oldest sample first, inputs side by side.
 """
 
 import math
-from types import SimpleNamespace
+from functools import cache
 from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -19,7 +19,9 @@ BASELINE, EMPTY = WINDOWS, WINDOWS + 1
 #: The row of `Statistics.offsets` after those of the windows: for a running mean over a share of a time constant.
 RECENT = WINDOWS
 REGRESSORS = 8  # in a probe
-PROBE_GAP = 256  # samples between probes in the long run, which bounds their cost
+PROBE_GAP = 256  # samples between probes, which bounds their cost
+#: After this many samples the sums are sure enough for half as many probes, and on steady signals for a quarter.
+MATURE = 1 << 18
 FRAME = 256  # samples in a frame, and so bins in a spectrum
 TAIL = 32  # samples past the last tap at which a frame of x is taken, to show a response that is too long
 BUCKETS, POINTS = 8, 128  # stretches in the recent powers, and in the history
@@ -235,11 +237,25 @@ def new_statistics(size: int, inputs: int, dtype: np.dtype, fit_points: int = 0)
     )
 
 
+class _Reading:
+    """Takes each field from a vector when it is first asked for, since most never are."""
+
+    def __init__(self, places: dict[str, int], values: np.ndarray) -> None:
+        self._places, self._values = places, values
+
+    def __getattr__(self, name: str) -> np.float64:
+        vars(self)[name] = value = self._values[self._places[name]]
+        return cast(np.float64, value)
+
+
+@cache
+def _places(kind: type[Record]) -> dict[str, int]:
+    return {name: place for place, name in enumerate(kind.dtype.names or ())}
+
+
 def read(kind: type[_Kind], values: np.ndarray) -> _Kind:
     """A copy of one record as NumPy scalars, which overflow and divide by zero without raising."""
-    copy = SimpleNamespace()
-    vars(copy).update(zip(kind.dtype.names or (), np.frombuffer(values.tobytes()), strict=True))
-    return cast(_Kind, copy)
+    return cast(_Kind, _Reading(_places(kind), np.frombuffer(values.tobytes())))
 
 
 def regressor_order(weights: np.ndarray) -> np.ndarray:

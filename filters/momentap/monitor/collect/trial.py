@@ -64,7 +64,7 @@ class Trial(Experiment):
         self.sums = TrialRecord.view(self.record)
 
     def rules(self) -> dict[str, Rule]:
-        rule, values = self._engine.rule, {"slower": self.sums.slower, "faster": self.sums.faster}
+        rule, values = self.rule, {"slower": self.sums.slower, "faster": self.sums.faster}
         return {name: rule.retuned(changes(rule, value)) for name, value in values.items() if value > 0}
 
     def new_vectors(self) -> State:

@@ -28,6 +28,7 @@ class TwinRecord(Schedule):
     """The episode under way, and means over those before it, which fade."""
 
     failed: float  # whether this episode's twin diverged
+    settled: float  # whether the filter was when it began
     moving: float  # whether e is its noise
     noise: float  # sums of the squares of d - u·w̄, and of y - u·w̄
     jitter: float
@@ -44,7 +45,7 @@ class Twin(Experiment):
         self.sums = TwinRecord.view(self.record)
 
     def rules(self) -> dict[str, Rule]:
-        return {} if self.sums.failed else {"engine": self._engine.rule}
+        return {} if self.sums.failed else {"engine": self.rule}
 
     def new_vectors(self) -> State:
         return {"system": np.zeros(self._engine.sizes.size, self._engine.sizes.dtype)}

@@ -5,17 +5,19 @@ from collections.abc import Callable
 
 from momentap.config import Config
 from momentap.monitor.collect.shadow import LEAST_LAPS
-from momentap.monitor.collect.statistics import Progress
+from momentap.monitor.collect.statistics import STEADY, Progress
 from momentap.monitor.collect.trial import Trial, pace
 from momentap.monitor.collect.twin import Twin
-from momentap.monitor.estimate.estimates import Estimates
+from momentap.monitor.estimate.situation import Situation
 
 #: Beyond so many channels, numbers in an engine, or weights, a shadow costs more memory or time than it is worth.
 _MOST_CHANNELS, _MOST_NUMBERS, _MOST_WEIGHTS = 16, 1 << 19, 1 << 14
-#: The pause after an episode, as a share of the age of the settings, and at most so many times the episode's length.
-_TWIN_PAUSE, _LONGEST_TWIN_PAUSE = 0.5, 10
-_TRIAL_PAUSE, _LONGEST_TRIAL_PAUSE = 2, 128
-_LONGEST_REVIEW_GAP = 16  # between two looks at whether an episode is needed
+#: The pause after an episode, as a multiple of the age of the settings, and at most so many laps. Steady signals
+#: teach a twin nothing new.
+_TWIN_PAUSE, _STEADY_PAUSE, _TRIAL_PAUSE = 0.75, 8, 6
+_LONGEST_TWIN_PAUSE, _LONGEST_PAUSE = 64, 256
+_LONGEST_REVIEW_GAP = 32  # between two looks at whether an episode is needed
+_PATIENCE = 8  # The lap at which a new filter that has not settled counts as slow.
 _FIRST_TWIN = 2  # time constants, after which the mean weights are near enough to the system
 _TWIN_MEMORY = 0.4  # what each new episode leaves of the weight of the earlier ones
 #: The factors on the pace that trials take in turn: a coarse one finds the range, and a fine one the best in it.
@@ -31,7 +33,7 @@ def is_affordable(config: Config) -> bool:
     return small and config.d_channels <= _MOST_CHANNELS and config.secondary_path is None
 
 
-def advance_twin(twin: Twin, progress: Progress, lap: int, age: float, estimates: Callable[[], Estimates]) -> None:
+def advance_twin(twin: Twin, progress: Progress, lap: int, age: float, situation: Callable[[], Situation]) -> None:
     """At the end of a lap: go on with the episode, end it, or see whether to begin one."""
     schedule = twin.schedule
     if schedule.length:
@@ -42,19 +44,22 @@ def advance_twin(twin: Twin, progress: Progress, lap: int, age: float, estimates
             fitted = progress.known or progress.span_true_residual < progress.span_residual
             excess = progress.span_true_excess if fitted else progress.span_excess
             noise = progress.span_true_residual if fitted else progress.span_residual
-            due = lap + min(_TWIN_PAUSE * age, _LONGEST_TWIN_PAUSE * schedule.length)
-            twin.conclude(due, _TWIN_MEMORY, excess / (noise or math.inf))
+            pause = min(_TWIN_PAUSE * age, _LONGEST_TWIN_PAUSE)
+            if progress.nonstationarity < STEADY and progress.settled and twin.sums.settled:
+                pause = min(_STEADY_PAUSE * age, _LONGEST_PAUSE)
+            twin.conclude(lap + pause, _TWIN_MEMORY, excess / (noise or math.inf))
     elif lap >= schedule.due:
-        found = estimates()
-        ready = found.progress.settled or found.progress.time_constants > _FIRST_TWIN or age >= 2 * LEAST_LAPS
+        found = situation()
+        ready = found.progress.settled or found.progress.time_constants > _FIRST_TWIN or age >= _PATIENCE
         if ready and found.needs_twin and found.is_adapting:
             # Other signals keep changing, so short episodes, and more of them, say more.
             twin.start(1 / found.decay_rate if found.steady else 0, found.system, found.is_tracking)
+            twin.sums.settled = found.progress.settled
         else:
             schedule.due = lap + _review_gap(age)
 
 
-def advance_trial(trial: Trial, lap: int, age: float, estimates: Callable[[], Estimates]) -> None:
+def advance_trial(trial: Trial, lap: int, age: float, situation: Callable[[], Situation]) -> None:
     """Likewise."""
     schedule, sums = trial.schedule, trial.sums
     if schedule.length:
@@ -62,20 +67,21 @@ def advance_trial(trial: Trial, lap: int, age: float, estimates: Callable[[], Es
         slower, faster, frozen = trial.gains_db()
         if schedule.done >= schedule.length or (schedule.done >= LEAST_LAPS and faster > _CLEAR_DB):
             faster = faster if frozen > -faster else -math.inf
-            gain, found = max(slower, faster), estimates()
+            gain, found = max(slower, faster), situation()
             sums.best, sums.gain_db = (
                 (sums.faster if faster > slower else sums.slower, gain) if gain > _WORTH_DB else (0, 0)
             )
             sums.last_lap, sums.settled, sums.tracking = lap, found.progress.settled, found.is_tracking
             sums.count, sums.is_faster = sums.count + 1, faster > slower
-            trial.finish(lap + 1)
+            trial.finish(lap + (1 if found.is_tracking else _review_gap(age)))
     elif lap >= schedule.due:
-        found = estimates()
-        schedule.due = lap + _review_gap(age)
-        measured, given = found.measured, pace(found.config.rule)
-        if given is None or not found.is_adapting or found.config.reference is not None:
-            schedule.due = lap + _LONGEST_REVIEW_GAP
-        elif found.is_exact or (found.progress.settled and measured and measured.misadjustment < _SMALL_EXCESS):
+        schedule.due, given = lap + _review_gap(age), pace(trial.rule)
+        if given is None or (found := situation()).config.reference is not None or not found.is_adapting:
+            return
+        settled, window = found.progress.settled, found.window
+        if not (found.decay_rate > 0 and (settled or lap >= _PATIENCE)):
+            return
+        if found.is_exact or (settled and max(window.excess, window.true_excess) < _SMALL_EXCESS * window.error):
             sums.best = sums.gain_db = 0
         elif _is_stale(trial, found, lap, age):
             factor = _FACTORS[int(sums.count) % 2 if found.is_tracking and not sums.best else 0]
@@ -83,23 +89,23 @@ def advance_trial(trial: Trial, lap: int, age: float, estimates: Callable[[], Es
 
 
 def _review_gap(age: float) -> float:
-    return min(max(age // 2, 1), _LONGEST_REVIEW_GAP)
+    return min(max(math.floor(age), 1), _LONGEST_REVIEW_GAP)
 
 
-def _is_stale(trial: Trial, found: Estimates, lap: int, age: float) -> bool:
+def _is_stale(trial: Trial, found: Situation, lap: int, age: float) -> bool:
     sums, since = trial.sums, lap - trial.sums.last_lap
     if not sums.count or sums.settled != found.progress.settled:
         return True
     if found.is_tracking and (not sums.tracking or (sums.count == 1 and not sums.best)):
         return True
-    return since >= min(_TRIAL_PAUSE * (age - since), _LONGEST_TRIAL_PAUSE)
+    return since >= min(_TRIAL_PAUSE * (age - since), _LONGEST_PAUSE)
 
 
-def _slower(found: Estimates, value: float) -> float:
+def _slower(found: Situation, value: float) -> float:
     return value if value > 1e-14 or found.rule.step else 0.0
 
 
-def _faster(found: Estimates, given: tuple[str, float], factor: float) -> float:
+def _faster(found: Situation, given: tuple[str, float], factor: float) -> float:
     """A trial is short, so a step must also leave a margin for louder input. 0 if that leaves no room."""
     name, value = given
     limit = found.fastest_step if name == "step" else 1 / (2 * found.config.size)

@@ -11,8 +11,10 @@ from momentap.formulas.stability import finite_step_factor
 from momentap.monitor.collect.statistics import Progress, Window, decay_rate
 from momentap.monitor.estimate.modes import Modes
 
-#: For a finite step: the most that simulations confirm on coloured signals, and the most that is applied.
-_SURE_CORRECTION, _MOST_CORRECTION = 1.1, 10
+_MOST_CORRECTION = 10  # for a finite step, which keeps the figure finite until the twin has run
+#: The normalised step up to which simulations confirm the formulas on coloured signals. Its correction is 10%.
+_SMALL_STEP = 0.18
+_MOMENTUM_LOAD = 3  # Momentum adds up correlated gradients, so that on coloured x a step weighs this many times more.
 _MOST_MEMORY = 4  # Beyond it a falling step has not forgotten its start, which no window shows.
 
 
@@ -24,12 +26,17 @@ class Prediction:
     """The weight error's variance over σ². It is a guide to proportions even where it does not hold."""
     rates: np.ndarray
     """The inverse of each time constant."""
-    holds: bool
-    """Whether the step is small enough for the formula, given steady signals."""
     memory: float = 1.0
     """How many times the variance exceeds that of a constant step, because the step was larger before."""
     caveat: str | None = None
     """What is wrong with the rule's settings, as a sentence."""
+
+
+def formula_holds(config: Config, normalised_step: float) -> bool:
+    """Whether the rule has a formula for steady signals, and the step is small enough for it."""
+    rule = config.rule.dynamics()
+    weight = (1 + 2 / config.size) * (_MOMENTUM_LOAD if rule.momentum else 1) if rule.family == "lms" else 1
+    return rule.family in ("lms", "nlms", "rls") and bool(weight * normalised_step < _SMALL_STEP)
 
 
 def predict(config: Config, modes: Modes, window: Window, progress: Progress, annealed: bool) -> Prediction:
@@ -38,7 +45,7 @@ def predict(config: Config, modes: Modes, window: Window, progress: Progress, an
         # Until the twin has run, the rule is taken for NLMS at the step that moves the weights as much.
         rate, step = decay_rate(window, config.sizes.stride), min(window.normalised_step / window.strides, 1)
         variances = modes.noise * step / (2 - step) / modes.total(modes.eigenvalues)
-        return Prediction(variances, rate * modes.eigenvalues / modes.eigenvalues.mean(), holds=False)
+        return Prediction(variances, rate * modes.eigenvalues / modes.eigenvalues.mean())
     if rule.family in ("rls", "adaptive_momentum"):
         return _newton(config, modes, window, progress, annealed)
     if rule.annealed:
@@ -59,7 +66,7 @@ def _constant(config: Config, modes: Modes, window: Window) -> Prediction:
         mode, step = modes.typical / modes.total(modes.eigenvalues), normalised_step * (1 - rule.momentum)
         factor = float(finite_step_factor(mode, step, rule.momentum, trace=1, size=size, independent=config.taps == 1))
     variances = effective / 2 * modes.noise * modes.eigenvalues / stiffness * min(factor, _MOST_CORRECTION)
-    return Prediction(variances, normalised_step / config.size * stiffness / power, factor < _SURE_CORRECTION)
+    return Prediction(variances, normalised_step / config.size * stiffness / power)
 
 
 def _annealed(config: Config, modes: Modes, step: float, adapted: float) -> Prediction:
@@ -79,7 +86,7 @@ def _annealed(config: Config, modes: Modes, step: float, adapted: float) -> Pred
     diffusion = modes.eigenvalues * modes.noise
     variances = annealed_variances(time, modes.eigenvalues, diffusion, step * time, rule.momentum, start=start)
     memory = 1 / max(1 - 1 / (2 * effective * time * modes.typical), 1 / _MOST_MEMORY)
-    return Prediction(variances, effective * modes.eigenvalues, True, memory, caveat)
+    return Prediction(variances, effective * modes.eigenvalues, memory, caveat)
 
 
 def _newton(config: Config, modes: Modes, window: Window, progress: Progress, annealed: bool) -> Prediction:
@@ -89,5 +96,4 @@ def _newton(config: Config, modes: Modes, window: Window, progress: Progress, an
         rate = share = 1 / progress.adapted if rule.family == "rls" or not rule.step else progress.step / rule.step
     else:
         share = (rate := decay_rate(window, config.sizes.stride)) / (2 - rate)
-    holds = annealed or (rule.family == "rls" and 1 + share * config.size < _SURE_CORRECTION)
-    return Prediction(share * modes.noise / modes.eigenvalues, np.full_like(modes.noise, rate), holds, 1 + annealed)
+    return Prediction(share * modes.noise / modes.eigenvalues, np.full_like(modes.noise, rate), 1 + annealed)

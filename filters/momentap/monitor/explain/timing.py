@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from momentap.config import Config
+from momentap.jit.compile import kernel
+from momentap.monitor.collect.probe import unsigned
 from momentap.monitor.collect.statistics import Progress, Window, is_bursty, tracking_score
 from momentap.stages.alignment.delay import frame_length, locate, longest_delay, spectrum, waveform
 from momentap.state import State
@@ -90,17 +92,8 @@ class TimingWatch:
         self.loaded()
 
     def observe(self, x: np.ndarray, d: np.ndarray) -> None:
-        """Take the next samples of one input and of d, a multiple of eight of each."""
-        rose = np.empty((2, len(x)), bool)
-        for row, signal in enumerate((x.real, d.real)):
-            rose[row, 0], self._last[row] = signal[0] > self._last[row], signal[-1]
-            np.greater(signal[1:], signal[:-1], out=rose[row, 1:])
-        size = self._bits.shape[1]
-        self._count += len(x) // 8
-        packed = np.packbits(rose, axis=1)[:, -size:]
-        at = (self._count.item() - packed.shape[1]) % size
-        head = min(packed.shape[1], size - at)
-        self._bits[:, at : at + head], self._bits[:, : packed.shape[1] - head] = packed[:, :head], packed[:, head:]
+        """Take the next samples of x, flattened, and of d: a multiple of eight. Only the first input counts."""
+        _record(self._bits, self._last, self._count, x, d)
 
     def timing(self) -> Timing:
         periods = self._count.item() // self._period
@@ -125,6 +118,24 @@ class TimingWatch:
         lag = found.peak if found else 0  # Strong drift smears the peak out of sight.
         far = found and (lag >= self._taps or found.start > max(self._taps // 2, 32))
         return Timing(0, lag if far else 0, _drift(x[: len(x) - lag], d[lag:], 2 * frame_length(self._rate)))
+
+
+@kernel
+def _record(bits: np.ndarray, last: np.ndarray, count: np.ndarray, x: np.ndarray, d: np.ndarray) -> None:
+    """Add to the rings of bits, where a byte has its earliest sample in its highest bit."""
+    size, length = bits.shape[1], len(d) // 8
+    gap = len(x) // max(len(d), 1)
+    for row in range(2):
+        signal, step = (d, 1) if row else (x, gap)
+        before, at = last[row], count[0] % size
+        for i in range(length):
+            byte = 0
+            for k in range(8):
+                sample = signal[unsigned((8 * i + k) * step)].real
+                byte, before = 2 * byte + (sample > before), sample
+            bits[row, unsigned(at)], at = byte, at + 1 if at + 1 < size else 0
+        last[row] = before
+    count[0] += length
 
 
 def _drift(x: np.ndarray, d: np.ndarray, length: int) -> float:
