@@ -74,3 +74,52 @@ def feed(f, x, d, chunk):
     for start in range(0, len(d), int(chunk)):
         f.process(x[start : start + int(chunk)], d[start : start + int(chunk)])
         yield f
+
+
+def syllables(rng, count):
+    """Like speech, at unit power: sounds of 800 samples, each with its own level and resonance, and some pauses."""
+    sounds = []
+    for _ in range(-(-count // 800)):
+        angle, level = rng.uniform(0.1, 1.5), rng.choice([0.03, 0.3, 1, 2])
+        sound = lfilter([1], [1, -1.8 * np.cos(angle), 0.81], rng.standard_normal(800))
+        sounds.append(level * np.hanning(800) * sound / sound.std())
+    x = np.concatenate(sounds)[:count]
+    return x / x.std()
+
+
+def gliding(rng, x, taps, reach, period=160_000):
+    """x through a response that moves `reach` of the way to another and back in each period."""
+    share = reach * np.sin(np.pi * np.arange(len(x)) / period) ** 2
+    return (1 - share) * through(response(rng, taps), x) + share * through(response(rng, taps), x)
+
+
+def walking(rng, x, taps, spread):
+    """x through a response whose taps each take a random step of this size at every sample."""
+    weights = response(rng, taps) + spread * np.cumsum(rng.standard_normal((len(x), taps)), axis=0)
+    return np.sum(weights * np.lib.stride_tricks.sliding_window_view(np.pad(x, (taps - 1, 0)), taps)[:, ::-1], axis=1)
+
+
+def judged(f, x, clean, noise, every=8000):
+    """The reports of the later half of a run, each with the misadjustment that there really was over its window."""
+    d, excess, seen = clean + noise, np.zeros(len(x)), []
+    for start in range(0, len(x), every):
+        piece = slice(start, start + every)
+        excess[piece] = abs(f.process(x[piece], d[piece])[1] - noise[piece]) ** 2 / np.mean(abs(noise) ** 2)
+        if 2 * start >= len(x):
+            report = f.report()
+            seen.append((report, excess[report.position - (report.window or every) : report.position].mean()))
+    return seen
+
+
+def advised(f, x, d, every=40_000):
+    """The error's power over the later half of a run in which every suggestion is taken, in decibels."""
+    errors = []
+    for start in range(0, len(d), every):
+        errors.append(f.process(x[start : start + every], d[start : start + every])[1])
+        if suggestion := f.report().suggestion:
+            f.retune(**suggestion.changes)
+    return late_db(np.concatenate(errors))
+
+
+def late_db(e):
+    return 10 * np.log10(np.mean(e[len(e) // 2 :] ** 2))
