@@ -10,15 +10,17 @@ from typing import Any
 
 import numpy as np
 
+import momentap as mt
 from momentap.config import Config
 from momentap.errors import InputError, MomentapError
+from momentap.monitor import Response
 from momentap.plots.result import draw_result
 from momentap_client.audio.device import Device
 from momentap_client.audio.duplex import FADE_OUT, Duplex
 from momentap_client.audio.measurement import Measurement
 from momentap_client.audio.simulated import SimulatedRoom
 from momentap_client.audio.stimulus import NOISES, stimulus
-from momentap_client.cli.common.live_view import device_table, glitches, view, watching
+from momentap_client.cli.common.live_view import accuracy, device_table, glitches, view, watching
 from momentap_client.cli.common.options import add_filter_arguments, describe, filter_settings, with_rule
 from momentap_client.cli.common.session import add_session_arguments, earlier_filter, on_signals, running_filter
 from momentap_client.cli.common.summary import console, print_notes
@@ -86,15 +88,18 @@ def run(args: argparse.Namespace) -> int:
     print_notes(errors, notes)
 
     with running_filter(args, start) as f, on_signals(stop):
-        measurement = Measurement(f, device.rate)
+        if not args.server and isinstance(f, mt.Filter):
+            f.warm_up()  # Compiling later would stall the stream.
+        measurement, bars = Measurement(f, device.rate), None
         try:
             with device.running(duplex):
                 errors.print(f"Playing {args.signal}{' noise' * (args.signal in NOISES)}. Ctrl-C stops and saves.")
                 with watching(errors, measurement, duplex, facts) as show:
                     _listen(duplex, measurement, args.seconds, stop, show)
+            bars = f.response() if config.monitor else None
         finally:
             if measurement.samples:  # What was measured is kept even if the device or the service fails.
-                _save(args, measurement, facts)
+                _save(args, measurement, facts, bars)
 
     if not measurement.samples:
         raise InputError("stopped before any sound was recorded")
@@ -151,11 +156,13 @@ def _listen(
     measurement.finish()
 
 
-def _save(args: argparse.Namespace, measurement: Measurement, facts: dict[str, str]) -> None:
+def _save(args: argparse.Namespace, measurement: Measurement, facts: dict[str, str], bars: Response | None) -> None:
     response = measurement.response()
     if args.save_response:
         save_response(args.save_response, response, measurement.rate)
     if args.plot:
-        save(args.plot, draw_result(facts["Device"], measurement.overview, response[:, None], measurement.rate))
+        save(args.plot, draw_result(facts["Device"], measurement.overview, response[:, None], measurement.rate, bars))
+    if bars is not None:
+        facts["Accuracy"] = accuracy(bars)
     if paths := [str(path) for path in (args.save_response, args.plot) if path]:
         facts["Saved"] = ", ".join(paths)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import momentap as mt
+from momentap import monitor
 from momentap.config import Config
 from momentap.errors import InputError
 from momentap.plots.result import draw_result
@@ -78,12 +79,13 @@ def _run(args: argparse.Namespace) -> int:
                 temporary.write_bytes(f.snapshot())
         report = f.report()
         response = last_response(f, shift) if args.save_response or args.plot else None
+        bars = f.response() if args.plot and config.monitor else None
 
     if response:
         if not earlier:  # An earlier filter knows more than this recording tells.
             with console(stderr=True).status("Estimating the response"):
                 response = estimate_response(pair, config, given, response, report)
-        _save_response(args, config, response.weights, pair, tally, rate)
+        _save_response(args, config, response.weights, bars, pair, tally, rate)
         notes, choices = ([*each, *filter(None, [response.note])] for each in (notes, choices))
 
     shifted = {"delay": float((report.delay or 0) + shift)} if shift else {}
@@ -134,13 +136,22 @@ def _filter(args: argparse.Namespace, f: AnyFilter, pair: Pair, shift: int, writ
 
 
 def _save_response(
-    args: argparse.Namespace, config: Config, weights: Samples, pair: Pair, tally: Tally, rate: float | None
+    args: argparse.Namespace,
+    config: Config,
+    weights: Samples,
+    bars: monitor.Response | None,
+    pair: Pair,
+    tally: Tally,
+    rate: float | None,
 ) -> None:
     if args.save_response:
         save_response(args.save_response, weights, rate)
     if tally.overview:
         response = weights.reshape(len(weights), config.inputs, -1)[:, :, 0]
-        save(args.plot, draw_result(f"{Path(pair.d_label).name}: {describe(config)}", tally.overview, response, rate))
+        save(
+            args.plot,
+            draw_result(f"{Path(pair.d_label).name}: {describe(config)}", tally.overview, response, rate, bars),
+        )
 
 
 def _check_paths(args: argparse.Namespace) -> None:

@@ -53,7 +53,7 @@ class Run:
         y, e = (signal.reshape(len(signal), -1)[:, 0] for signal in (self.y, self.e))
         overview.add(y + e, e)
         response = self.weights.reshape(len(self.weights), config.inputs, -1)[..., 0]
-        return draw_result(None, overview, response, config.rate)
+        return draw_result(None, overview, response, config.rate, self.filter.response() if config.monitor else None)
 
 
 def run(x: Any, d: Any = None, rate: float | None = None, *, shift: int | None = None, **settings: Any) -> Run:

@@ -38,8 +38,9 @@ def test_a_band_that_x_lacks_is_unknown():
     taught, empty = found.frequencies < 1900, found.frequencies > 2400
     assert found.excited[taught].all()
     assert not found.excited[empty].any()
-    signal = 0.9 * abs(truth[taught]) ** 2
-    assert found.coherence[taught] == approx(signal / (signal + 0.03**2), abs=0.1)
+    inner = found.frequencies < 1500  # Near the edge, what is still unlearnt adds to the noise.
+    signal = 0.9 * abs(truth[inner]) ** 2
+    assert found.coherence[inner] == approx(signal / (signal + 0.03**2), abs=0.1)
 
 
 @pytest.mark.parametrize("settings", [{}, {"inputs": 3}, {"dtype": "complex128"}], ids=str)

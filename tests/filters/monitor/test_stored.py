@@ -33,6 +33,9 @@ def test_format_1_gives_the_same_report_and_details(name):
     }
     # Advice is worded anew, and that on timing needs a few seconds of signal, which snapshots no longer hold.
     del said["report"]["advice"]
+    # The interval now also allows for an error in the noise's power.
+    for end in ("low", "high"):
+        assert now["report"]["misadjustment"][end] == approx(said["report"]["misadjustment"].pop(end), rel=1e-3)
     found = leaves(now)
     for path, leaf in leaves(said).items():
         assert found[path] == (approx(leaf, rel=1e-6, abs=1e-10) if isinstance(leaf, float) else leaf), path

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.table import Table
 
+from momentap.monitor import Response
 from momentap.tuning.source import Samples
 from momentap_client.audio.device import devices
 from momentap_client.audio.duplex import Duplex
@@ -17,6 +18,7 @@ from momentap_client.cli.common.summary import duration, print_notes, report_tab
 
 _BARS = " ▁▂▃▄▅▆▇█"
 _METER_WIDTH, _METER_DB = 30, 90
+_BANDS_NAMED = 2
 _SKETCH_WIDTH, _SKETCH_DB = 56, 60
 
 
@@ -48,6 +50,19 @@ def view(measurement: Measurement, duplex: Duplex, facts: Mapping[str, str]) -> 
         "Response": _sketch(measurement.weights),
     }
     return report_table(measurement.report, duplex.rate, {**facts, **rows})
+
+
+def accuracy(response: Response) -> str:
+    """How far the frequency response may be off, and the widest bands in which it is unknown."""
+    known, frequencies = response.excited, response.frequencies
+    if not known.any():
+        return "no frequency is known yet"
+    share = np.median(2 * response.deviation[known] / (np.abs(response.values[known]) + 1e-300))
+    text = f"within {20 * math.log10(1 + share):.2g} dB at a typical frequency"
+    edges = np.flatnonzero(np.diff(~known, prepend=False, append=False)).reshape(-1, 2)
+    widest = edges[np.sort(np.argsort(edges[:, 0] - edges[:, 1])[:_BANDS_NAMED])]
+    bands = [f"{frequencies[first]:,.0f} to {frequencies[end - 1]:,.0f} Hz" for first, end in widest if end - first > 1]
+    return text + (f"; unknown from {' and '.join(bands)}, where the signal is too weak" if bands else "")
 
 
 def glitches(duplex: Duplex) -> str:

@@ -25,7 +25,7 @@ def runs(step: np.ndarray, start: int, stop: int) -> list[Run]:
     """The start, stop and job of each run of hops. A shadow holds in every hop in which the filter did at all."""
     if step[start:stop].min() > 0:
         return [(start, stop, ADAPT)]
-    adapts = (step[start:stop].reshape(-1, HOP) > 0).all(axis=1)
+    adapts = step[start:stop].reshape(-1, HOP).min(axis=1) > 0
     edges = [0, *(np.flatnonzero(adapts[1:] != adapts[:-1]) + 1).tolist(), len(adapts)]
     return [(start + a * HOP, start + b * HOP, ADAPT if adapts[a] else HOLD) for a, b in pairwise(edges)]
 
@@ -38,7 +38,7 @@ class Shadow:
         self._cursor = Cursor(engine.sizes, own.history)
         self._cursor.seek(position)
         self.buffer = SampleBuffer(engine.sizes, self._cursor)
-        self.buffer.frames, self.buffer.first_input = own.frames, own.first_input
+        self.buffer.frames = own.frames
         self.engine = type(engine)(self.buffer, rule, engine.sizes)
 
     @classmethod

@@ -71,7 +71,7 @@ def _without_leakage(held: np.ndarray) -> np.ndarray:
 
 
 def _resampled(spectrum: np.ndarray, points: int) -> np.ndarray:
-    return np.interp(np.arange(points) * (FRAME / points), np.arange(FRAME), spectrum, period=FRAME)
+    return np.asarray(np.interp(np.arange(points) * (FRAME / points), np.arange(FRAME), spectrum, period=FRAME))
 
 
 def _local_mean(rows: np.ndarray, width: int) -> np.ndarray:

@@ -57,6 +57,8 @@ def measure(
     for squares, total in ((window.excess_squares, window.excess), (window.error_squares, window.error)):
         variance += max(squares / (total**2 or math.inf) - 1 / probes, 0.25 / probes)
     variance += (_MODEL_ERROR * np.log(seen)) ** 2 + _LEFTOVER**2 + (0 if steady or known else _UNSTEADY_MEAN / 2) ** 2
+    # There a short window's mean may also rest on a few sounds alone.
+    variance += 0 if steady or known else 1 / max(window.time_constants, 1)
     value = spread / strides / seen / noise
     variance += 0 if known else (_LARGE_STEP * value / (1 + value)) ** 2
     margin = np.exp(min(2.1 * np.sqrt(variance), 20))

@@ -88,6 +88,7 @@ class Situation:
     def is_adapting(self) -> bool:
         progress = self.progress
         timeout: float = max(512, 3 * self.stride, 3 * self._engine.latency)
+        timeout = max(timeout, 2 * (progress.next_probe - progress.last_probe) * self.stride)
         # A filter that chooses its own step rests whenever x is faint or someone else is talking.
         if self.config.rule.automatic and self.stats.buckets[0]["input"] > 0 and progress.last_adapted:
             timeout = max(timeout, min(progress.last_adapted * self.stride / 8, 16384))

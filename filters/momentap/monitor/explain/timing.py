@@ -80,16 +80,9 @@ class TimingWatch:
         self._last, self._count = np.zeros(2), np.zeros(1, np.int64)
         #: What a snapshot held. It stands until there are enough bits again.
         self.restored = np.zeros(len(Timing._fields))
-        self.state: State = {
-            f"timing.{name}": array
-            for name, array in {
-                "bits": self._bits,
-                "last": self._last,
-                "count": self._count,
-                "restored": self.restored,
-            }.items()
-        }
-        self.loaded()
+        self.state: State = {"timing.bits": self._bits, "timing.last": self._last, "timing.count": self._count}
+        self.state["timing.restored"] = self.restored
+        self._analysed, self._found = 0, Timing()
 
     def observe(self, x: np.ndarray, d: np.ndarray) -> None:
         """Take the next samples of x, flattened, and of d: a multiple of eight. Only the first input counts."""
