@@ -41,6 +41,8 @@ _FAST, _SLOW, _CONTRAST = 512, 16384, 32768  # memories in samples: below a syll
 _LONGEST_BUCKET = 4096  # samples, so that recent powers cover seconds at most
 _BREAKDOWN_GAP = 4  # probes, since only plots need it
 _RECENT_MEMORY = 0.25  # time constants: a longer mean blurs a system that turns, and a shorter one is noisy
+#: An excess this many times that about the oldest mean is the error of a young one, as after a pause in speech.
+_YOUNG_MEAN = 3
 _PEAK_DECAY = 1 - 1 / 256  # a stride, so that d's peak outlasts a pause
 
 
@@ -97,8 +99,9 @@ def _add_sums(progress: Progress, windows: np.ndarray, deviations: np.ndarray, p
         window.spread += welford * deviations[row].spread
         window.spread_squares += (welford * deviations[row].spread) ** 2
         window.distance += welford * deviations[row].distance
-        window.excess += welford * deviations[row].excess
-        window.excess_squares += (welford * deviations[row].excess) ** 2
+        excess = welford * min(deviations[row].excess, _YOUNG_MEAN * deviations[0].excess)
+        window.excess += excess
+        window.excess_squares += excess * excess
         window.true_excess += weight * deviations[TRUE].excess
         window.live_error += weight * probe.live_error
         window.true_spread += weight * deviations[TRUE].spread

@@ -17,7 +17,7 @@ _MOST_CHANNELS, _MOST_NUMBERS, _MOST_WEIGHTS = 16, 1 << 19, 1 << 14
 _TWIN_PAUSE, _STEADY_PAUSE, _TRIAL_PAUSE = 0.75, 8, 6
 _LONGEST_TWIN_PAUSE, _LONGEST_PAUSE = 64, 256
 _LONGEST_REVIEW_GAP = 32  # between two looks at whether an episode is needed
-_PATIENCE = 8  # The lap at which a new filter that has not settled counts as slow.
+_PATIENCE = 4  # The lap at which a new filter that has not settled counts as slow.
 _FIRST_TWIN = 2  # time constants, after which the mean weights are near enough to the system
 _TWIN_MEMORY = 0.4  # what each new episode leaves of the weight of the earlier ones
 #: The factors on the pace that trials take in turn: a coarse one finds the range, and a fine one the best in it.
@@ -50,7 +50,7 @@ def advance_twin(twin: Twin, progress: Progress, lap: int, age: float, situation
             twin.conclude(lap + pause, _TWIN_MEMORY, excess / (noise or math.inf))
     elif lap >= schedule.due:
         found = situation()
-        ready = found.progress.settled or found.progress.time_constants > _FIRST_TWIN or age >= _PATIENCE
+        ready = found.progress.settled or found.progress.time_constants > _FIRST_TWIN or age >= 2 * _PATIENCE
         if ready and found.needs_twin and found.is_adapting:
             # Other signals keep changing, so short episodes, and more of them, say more.
             twin.start(1 / found.decay_rate if found.steady else 0, found.system, found.is_tracking)

@@ -42,7 +42,8 @@ def response(found: Estimates) -> Response:
         span = max(found.oldest.time_constants / (progress.exposure or 1), 0.05)
         moving = (moved + 1e-300) / (size + 1e-300) * (2 / span) ** 2 if found.progress.settled else 1.0
         left = np.maximum(left, np.minimum(np.exp(-2 * progress.exposure * taught), moving))
-    covariance = (found.measured and found.measured.covariance) or 0.0
+    # One moment's spread is made up to the window's, unless that is taken about other weights and so holds the bias.
+    covariance = 0.0 if found.is_fitted or found.known else (found.measured and found.measured.covariance) or 0.0
     jitter = moved * max(covariance / (moved.mean(axis=1).sum() or np.inf), 1)
 
     explained = abs(values) ** 2 * found.input * shares[:, None] * config.inputs
