@@ -10,6 +10,7 @@ import numpy as np
 
 from momentap import theory
 from momentap.errors import InputError
+from momentap.presets.base import DEFAULT_RULE
 from momentap.tuning.arrays import ArraySource
 from momentap.tuning.design import length
 from momentap.tuning.design.choice import Choice, choose
@@ -96,7 +97,7 @@ def _alternative(source: Source, excerpt: Excerpt, problem: Problem, choice: Cho
     except InputError:  # `run` would refuse these signals, so it is no alternative.
         return None
     if plan.weights is not None:  # Settings alone would not describe it.
-        return None
+        plan = plan_new(source, {"rule": DEFAULT_RULE}, None)
     config = {name: value for name, value in plan.settings.items() if name != "outputs" and value is not None}
     trial = try_filter(config, plan.shift, excerpt, problem)
     return trial if trial.reduction_db > reached + BETTER_DB else None
