@@ -17,6 +17,7 @@ _MOST_CHANNELS, _MOST_NUMBERS, _MOST_WEIGHTS = 16, 1 << 19, 1 << 14
 _TWIN_PAUSE, _STEADY_PAUSE, _TRIAL_PAUSE = 0.75, 8, 6
 _LONGEST_TWIN_PAUSE, _LONGEST_PAUSE = 64, 256
 _LONGEST_REVIEW_GAP = 32  # between two looks at whether an episode is needed
+_DOUBTED_TRIALS = 2
 _PATIENCE = 4  # The lap at which a new filter that has not settled counts as slow.
 _FIRST_TWIN = 2  # time constants, after which the mean weights are near enough to the system
 _TWIN_MEMORY = 0.4  # what each new episode leaves of the weight of the earlier ones
@@ -98,7 +99,9 @@ def _is_stale(trial: Trial, found: Situation, lap: int, age: float) -> bool:
         return True
     if found.is_tracking and (not sums.tracking or (sums.count == 1 and not sums.best)):
         return True
-    return since >= min(_TRIAL_PAUSE * (age - since), _LONGEST_PAUSE)
+    # A trial that found nothing may have come while the filter was still learning, when no slower pace can win.
+    pause = 1 if not sums.best and sums.count <= _DOUBTED_TRIALS else _TRIAL_PAUSE
+    return since >= min(pause * (math.floor(age) - since), _LONGEST_PAUSE)
 
 
 def _slower(found: Situation, value: float) -> float:

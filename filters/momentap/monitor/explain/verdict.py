@@ -15,7 +15,8 @@ _UNLEARNING = 4
 #: The error swamps d at this many times the most power that d has had lately, and no jump of x
 #: explains the second figure.
 _SWAMPED, _RUNAWAY = 4, 1e12
-#: The weights chase x when holding them for a stride makes the error's power this many times as large.
+#: The weights chase x when holding them for a stride makes the error's power this many times as large,
+#: and a tenth of d's.
 _CHASING = 4
 #: x is about one tone above this narrowness. Weights that keep moving then follow x, and not the system.
 _NARROW = 0.2
@@ -53,7 +54,7 @@ def is_chasing(found: Estimates) -> bool:
     window = found.window
     if found.progress.narrowness > _NARROW and found.is_tracking and found.config.reference is None:
         return True
-    return bool(window.error > max(_CHASING * window.live_error, window.desired / 100) and window.time_constants > 1)
+    return bool(window.error > max(_CHASING * window.live_error, window.desired / 10) and window.time_constants > 1)
 
 
 def _is_recovering(found: Estimates) -> bool:
