@@ -80,7 +80,8 @@ class Reports:
                     max_age = max(LISTING_SECONDS, known.cpu_seconds / CORE_SHARE) if known and info["streaming"] else 0
                     reports = await self.current(name, None, max_age)
             worst = min((report["state"] for report in reports), key=WORST_FIRST.index, default=None)
-            states[name] = worst if info["config"]["monitor"] or worst == "diverged" else "unmonitored"
+            is_judged = info["config"]["monitor"] or info["config"].get("constellation")
+            states[name] = worst if is_judged or worst == "diverged" else "unmonitored"
         return [states[info["name"]] for info in filters]
 
     async def _entry(self, name: str, output: int | None, max_age: float) -> _Entry:

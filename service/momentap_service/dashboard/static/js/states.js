@@ -14,14 +14,22 @@ const STATES = {
   unmonitored: ["quiet", "The monitor is off, so there is no verdict."],
 };
 
-/** With the monitor off a report says `idle`, whatever the filter does. */
-export const stateOf = ({ state }, { monitor }) => (monitor || state === "diverged" ? state : "unmonitored");
+const OF_AN_EQUALISER = {
+  converging: "The equaliser has not locked yet.",
+  steady: "The equaliser is locked.",
+  changed: "The equaliser has lost its lock.",
+  unrelated: "The equaliser cannot lock.",
+};
+
+/** With the monitor off a report says `idle`, whatever the filter does. An equaliser judges itself. */
+export const stateOf = ({ state }, { monitor, constellation }) =>
+  monitor || constellation || state === "diverged" ? state : "unmonitored";
 
 export const tone = (state) => STATES[state]?.[0] ?? "bad";
 
 export const badge = (state, label = state) => h("span.badge", { "data-tone": tone(state) }, label);
 
-export const meaning = (state) => STATES[state]?.[1];
+export const meaning = (state, { constellation }) => (constellation && OF_AN_EQUALISER[state]) || STATES[state]?.[1];
 
 /** A badge with a count for each state that these reports are in. */
 export function tally(reports, config) {

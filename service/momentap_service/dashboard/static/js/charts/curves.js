@@ -99,12 +99,12 @@ export const IMPULSE_RESPONSE = {
   format: number,
   draw(views, input) {
     // Under alignment a tap's number depends on the delay that was taken out, and its time does not.
-    const isTimed = views.some(({ report }) => report.delay != null) && views.every(({ info }) => info.config.rate);
+    const isTimed = views.some(({ info }) => info.config.align) && views.every(({ info }) => info.config.rate);
     return {
       unit: isTimed ? "ms" : tapUnit(views),
       lines: views.flatMap((view) => {
         const { re, im } = response(view.weights, view.info.config, input, view.output);
-        const time = (tap) => (1000 * (tap + (view.report.delay ?? 0))) / view.info.config.rate;
+        const time = (tap) => (1000 * (tap + (view.info.config.align ? view.report.delay : 0))) / view.info.config.rate;
         const [x, style] = [isTimed ? indices(re).map(time) : indices(re), styler(views, view)];
         if (!im) return [{ x, y: re, ...style("weight", "series-0") }];
         return [

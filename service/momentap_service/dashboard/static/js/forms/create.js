@@ -9,6 +9,8 @@ import { group, labelled, textInput } from "./fields.js";
 import { summary } from "./schema.js";
 
 const FIRST_TAPS = 64;
+/** Settings that a preset can only guess, and which are therefore shown beside its own options. */
+const GUESSED = { equalize: ["constellation"] };
 
 export function openCreate({ config, presets }) {
   const name = textInput({ name: "name", required: true });
@@ -34,7 +36,8 @@ export function openCreate({ config, presets }) {
 
     if (!chosen && !typed.has("taps")) main.fields.get("taps").write(FIRST_TAPS);
     main.fields.get("rate").input.placeholder = ""; // No preset knows it.
-    main.element.append(...own.element.children, ...algorithm.element.children);
+    const guessed = (GUESSED[preset.value] ?? []).map((key) => rest.fields.get(key).element);
+    main.element.append(...guessed, ...own.element.children, ...algorithm.element.children);
     presetField.querySelector("small").textContent = chosen ? summary(chosen) : "Ready settings for a common job.";
     more.replaceChildren(h("summary", {}, "More settings"), rest.element);
     settings.replaceChildren(main.element, more);

@@ -18,7 +18,7 @@ export function filterPage({ names: [name = ""], catalogue, signal, onGone }) {
   const [verdict, outputs, retune] = [new Verdict(), new Outputs(), new RetuneForm(catalogue)];
   const board = new Board(signal, CURVES);
   board.lead.append(retune.element);
-  const [facts, figures, alert] = [h("p.note.facts"), h("dl.tiles"), alertBox()];
+  const [facts, figures, alert] = [h("p.note.facts", {}, "Loading…"), h("dl.tiles"), alertBox()];
   const firstSteps = h("section.card.feeding", { "aria-label": "Send it samples" });
   const summary = h("section.card", { "aria-label": "Report" }, verdict.element, figures);
   const body = h("div.stack", { hidden: true }, firstSteps, outputs.element, summary, board.element);

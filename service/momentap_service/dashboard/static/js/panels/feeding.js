@@ -22,7 +22,7 @@ export function command(name, files = "x.wav d.wav -o e.wav") {
 export function feeding({ name, config, x_channels: xChannels }) {
   const signals = xChannels ? ["x", "d"] : ["d"];
   const type = config.dtype.startsWith("complex") ? "npy" : "wav";
-  const files = `${signals.map((signal) => `${signal}.${type}`).join(" ")} -o e.${type}`;
+  const files = `${signals.map((signal) => `${signal}.${type}`).join(" ")} -o ${config.constellation ? "y" : "e"}.${type}`;
   const widths = [
     xChannels && `x has ${plural(xChannels, "channel")}`,
     `d has ${plural(outputCount(config), "channel")}`,

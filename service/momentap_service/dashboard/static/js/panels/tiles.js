@@ -9,6 +9,7 @@ const LEAST_REDUCTION_DB = 0.5;
 
 export function tiles(view) {
   const { report, info } = view;
+  if (info.config.constellation) return equaliserTiles(report, info.config);
   const { misadjustment, covariance, c, drift_ppm: drift } = report;
   const { rate, monitor } = info.config;
   const hasMomentum = c != null && c !== report.effective_step;
@@ -32,6 +33,14 @@ export function tiles(view) {
     monitor && monitored,
     report.delay != null &&
       tile("Delay", span(delay(view)), "to the strongest tap", Boolean(drift) && `drift ${figure(drift)} ppm`),
+  ];
+}
+
+function equaliserTiles({ evm, carrier_offset: offset, delay: symbols }, { rate }) {
+  return [
+    tile("EVM", evm == null ? NONE : `${figure(100 * evm)}%`, Boolean(evm) && decibels(20 * Math.log10(evm))),
+    tile("Carrier offset", figure(offset && offset * (rate ?? 1)), rate ? "Hz" : "cycles a symbol"),
+    tile("Delay", number(symbols), "symbols behind the known ones"),
   ];
 }
 

@@ -26,7 +26,7 @@ export class Verdict {
     this.#view = view;
     const { report, info } = view;
     const state = stateOf(report, info.config);
-    fill(this.#words, inWords(state, meaning(state), state === "unmonitored" ? [] : report.advice));
+    fill(this.#words, inWords(state, meaning(state, info.config), state === "unmonitored" ? [] : report.advice));
 
     const changes = Object.entries(report.suggestion?.changes ?? {}).map(([key, value]) => `${key} to ${value}`);
     const label = changes.length ? `Set ${changes.join(" and ")}` : "";
