@@ -20,7 +20,8 @@ _LONGEST_REVIEW_GAP = 32  # between two looks at whether an episode is needed
 _DOUBTED_TRIALS = 2
 _PATIENCE = 4  # The lap at which a new filter that has not settled counts as slow.
 _FIRST_TWIN = 2  # time constants, after which the mean weights are near enough to the system
-_TWIN_MEMORY = 0.4  # what each new episode leaves of the weight of the earlier ones
+_SURE_TWIN = 6  # time constants of settled weights, after which a twin inherits no transient
+_TWIN_MEMORY = 0.4  # what each new episode leaves of the weight of the earlier ones, unless signals are steady
 #: The factors on the pace that trials take in turn: a coarse one finds the range, and a fine one the best in it.
 _FACTORS = (3.0, 1.7)
 #: Decibels: the least that is worth a suggestion, and the gain at which a faster copy has won early.
@@ -45,17 +46,18 @@ def advance_twin(twin: Twin, progress: Progress, lap: int, age: float, situation
             fitted = progress.known or progress.span_true_residual < progress.span_residual
             excess = progress.span_true_excess if fitted else progress.span_excess
             noise = progress.span_true_residual if fitted else progress.span_residual
-            pause = min(_TWIN_PAUSE * age, _LONGEST_TWIN_PAUSE)
-            if progress.nonstationarity < STEADY and progress.settled and twin.sums.settled:
+            steady = progress.nonstationarity < STEADY
+            pause, keep = min(_TWIN_PAUSE * age, _LONGEST_TWIN_PAUSE), 0 if steady else _TWIN_MEMORY
+            if steady and twin.sums.settled:
                 pause = min(_STEADY_PAUSE * age, _LONGEST_PAUSE)
-            twin.conclude(lap + pause, _TWIN_MEMORY, excess / (noise or math.inf))
+            twin.conclude(lap + pause, keep, excess / (noise or math.inf))
     elif lap >= schedule.due:
         found = situation()
         ready = found.progress.settled or found.progress.time_constants > _FIRST_TWIN or age >= 2 * _PATIENCE
         if ready and found.needs_twin and found.is_adapting:
-            # Other signals keep changing, so short episodes, and more of them, say more.
-            twin.start(1 / found.decay_rate if found.steady else 0, found.system, found.is_tracking)
-            twin.sums.settled = found.progress.settled
+            # Steady signals get one long episode. Others keep changing, so several short ones say more.
+            twin.start(2 / found.decay_rate if found.steady else 0, found.system, found.is_tracking)
+            twin.sums.settled = found.progress.settled and found.oldest.time_constants > _SURE_TWIN
         else:
             schedule.due = lap + _review_gap(age)
 

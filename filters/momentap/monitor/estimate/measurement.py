@@ -16,6 +16,7 @@ _UNSTEADY_MEAN = 0.25
 _LARGE_STEP = 0.1  # what may be wrong in σ², as a share of the excess that is taken off the error to find it
 _EVIDENT = 4.5  # standard errors at which a lag, or a motion of the system, counts
 _UNBOUNDED = 1e-6  # the share of the error that is left for σ² when nothing bounds the excess
+_BEATEN = 1.3  # the residual of w̄ over the error of w that shows motion, however few sounds it rests on
 _LAG_MARGIN = 1.6  # the factor by which the lag may be off, since it depends on how the system moves
 _MOST_EXCESS = 0.97  # of the error, since a noise far below the lag cannot be told from none
 
@@ -73,7 +74,8 @@ def is_moving(window: Window, steady: bool) -> bool:
     """
     motion = (window.residual - window.error + window.spread) / 2
     if not steady:  # The weights then also move to suit each sound.
-        return bool(window.residual > window.error and lag_score(window) + tracking_score(window) > _EVIDENT)
+        evident = lag_score(window) + tracking_score(window) > _EVIDENT
+        return bool(window.residual > (1 if evident else _BEATEN) * window.error)
     share = min(0.25 + 2 / window.time_constants, 0.5)  # A short window's mean is itself behind.
     return bool(motion > share * window.spread and 2 * motion > _EVIDENT * math.sqrt(window.gain_squares))
 

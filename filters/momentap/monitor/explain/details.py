@@ -35,6 +35,9 @@ def _history(found: Estimates) -> History:
     scale = np.nan
     if found.predicted and found.modes:
         scale = found.predicted / (found.present_step * found.modes.colour)
+        if found.needs_twin:  # No formula gives the proportion, so the window's own points do.
+            recent = points[-max(int(found.window.strides) // span, 1) :]
+            scale = found.predicted * recent["strides"].sum() / recent["coloured_step"].sum()
     measured, stride = points["spread"] / points["residual"], found.config.sizes.stride
     lengths = np.maximum(found.decay_rate * stride * points["strides"], 1)
     probes = np.maximum(points["strides"] / max(PROBE_GAP // stride, 2), 1)
