@@ -55,9 +55,9 @@ def advance_twin(twin: Twin, progress: Progress, lap: int, age: float, situation
         found = situation()
         ready = found.progress.settled or found.progress.time_constants > _FIRST_TWIN or age >= 2 * _PATIENCE
         if ready and found.needs_twin and found.is_adapting:
-            # Steady signals get one long episode. Others keep changing, so several short ones say more.
-            twin.start(2 / found.decay_rate if found.steady else 0, found.system, found.is_tracking)
-            twin.sums.settled = found.progress.settled and found.oldest.time_constants > _SURE_TWIN
+            twin.sums.settled = sure = found.progress.settled and found.oldest.time_constants > _SURE_TWIN
+            # A filter that has settled on steady signals gets one long episode. Otherwise several short ones say more.
+            twin.start(2 / found.decay_rate if found.steady and sure else 0, found.system, found.is_tracking)
         else:
             schedule.due = lap + _review_gap(age)
 
