@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import ellip, sosfilt
 
 import momentap as mt
 from tests.filters.signals import db, noise, speech_like
@@ -92,3 +93,20 @@ def test_chunks_and_snapshots_change_no_bit(rate):
 def test_bad_settings_are_named(settings, cause):
     with pytest.raises(mt.InputError, match=cause):
         mt.Filter.preset("hum", **settings)
+
+
+def test_the_harmonics_of_a_heartbeat_beside_a_stop_band_are_not_hum():
+    t = np.arange(30_000) / 250
+    beats = np.exp(-(((t % 0.4723 - 0.2) / 0.006) ** 2)) + 0.02 * noise(np.random.default_rng(7), len(t))
+    ecg = sosfilt(ellip(10, 0.5, 70, 64, fs=250, output="sos"), beats)
+    assert_array_equal(mt.Filter.preset("hum", rate=250).process(ecg)[1], ecg)
+
+
+def test_follows_the_mains_when_it_changes_after_a_long_steady_time():
+    added = np.r_[hum(360, 30, 60), hum(360, 15, 59.6)]
+    signal = 0.02 * noise(np.random.default_rng(8), len(added))
+    f = mt.Filter.preset("hum", rate=360)
+    expected = f.copy().process(signal + added)[1]
+    e = np.concatenate([f.process(chunk)[1] for chunk in np.split(signal + added, [5000, 9001])])
+    assert_array_equal(e, expected)
+    assert db(added[-2000:], (e - signal)[-2000:]) > 40

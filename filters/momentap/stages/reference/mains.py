@@ -24,6 +24,8 @@ from momentap.state import Record, State
 
 _FRAME_SECONDS, _FRAMES = 0.25, 12  # a search reads this many frames: enough to resolve a third of a hertz
 _HOLD = 40  # frames for which a harmonic stays on after it was last seen, to outlast speech that masks it
+_SAME_MAINS = 3e-4  # a relative change of frequency that costs a notch nothing
+_STEADY = 4  # searches that found no change, after which each waits two frames longer than the last
 _SEARCHED = 8  # the most columns of d that are searched, to bound the cost
 _OVERSAMPLING = 2.5  # samples that the search keeps for each cycle of the last harmonic
 _BASELINE_CUTOFF = 1 / 25  # of the mains frequency, so that next to no hum gets into the baseline
@@ -33,7 +35,8 @@ _MOST_SCALE = 1.7  # keeps the step in a pause below three times the rule's
 
 
 class Status(Record):
-    fill: int  # samples in the present frame
+    fill: int  # samples in the present run of frames
+    steady: int  # searches in a row that found no change
     frames: int  # finished so far; from _FRAMES on, only whether their number is odd is kept
     power: float  # of d without its baseline, just now
     pause_power: float  # the same, as usual in its pauses
@@ -61,15 +64,20 @@ class MainsReference(Stage):
         self._status, self._status_address = Status.view(self.state["status"]), self.state["status"].ctypes.data
         self.before(*np.zeros((2, 0, config.outputs), config.dtype))  # Compile now, not in mid-stream.
 
+    @property
+    def _run(self) -> int:
+        """The frames that are taken together. No more pass between two searches than one search reads."""
+        return min(max(2 * (self._status.steady - _STEADY + 1), 1), _FRAMES)
+
     def room(self) -> int:
-        return self._rows * self._decimation - self._status.fill
+        return self._run * self._rows * self._decimation - self._status.fill
 
     def before(self, x: np.ndarray, d: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         state, status, hold = self.state, self._status, self.state["hold"]
         if len(d) and not (status.fill or status.frames):
             state["baseline"][:] = d[0, :, None]
         x, rest, scale = np.zeros((len(d), 2 * len(hold)), d.dtype), np.empty_like(d), np.empty((len(d), 1), d.dtype)
-        frame = state["decimated"][-self._rows :]
+        frame = state["decimated"][-self._run * self._rows :]
         _remove_baseline(d, state["baseline"], self._smoothing, rest, frame, status.fill, self._decimation)
         _favour_pauses(rest, self._status_address, self._smoothing, self._is_sound and bool(hold.any()), scale)
         _oscillate(state["phasor"], state["rotation"], hold, scale, x)
@@ -83,9 +91,11 @@ class MainsReference(Stage):
     def end_frame(self, channels: Sequence[Channel], adapt: bool) -> None:
         state, status, decimated = self.state, self._status, self.state["decimated"]
         status.fill, status.frames = 0, status.frames + 1 if status.frames <= _FRAMES else _FRAMES
-        if adapt and status.frames != _FRAMES:  # Every frame at first, then every other.
-            self._search(decimated[-min(status.frames, _FRAMES) * self._rows :])
-        decimated[: -self._rows], decimated[-self._rows :] = decimated[self._rows :], 0
+        if adapt and (status.frames != _FRAMES or self._run > 1):  # Every frame at first, then every other.
+            same = self._search(decimated[-min(status.frames, _FRAMES) * self._rows :])
+            status.steady = min(status.steady + 1, _FRAMES) if same and status.frames >= _FRAMES else 0
+        rows = self._run * self._rows
+        decimated[: len(decimated) - rows], decimated[-rows:] = decimated[rows:], 0
         state["phasor"][0] /= abs(state["phasor"][0])
         rule = channels[0].rule.dynamics()
         is_plain_lms = adapt and rule.family == "lms" and not rule.momentum and not rule.annealed
@@ -96,21 +106,24 @@ class MainsReference(Stage):
         state, status, dtype = self.state, self._status, self.state["decimated"].dtype.name
         # The phasor may leave the unit circle by a few roundings a sample, until the frame ends.
         on_circle = np.abs(abs(np.r_[state["phasor"], state["rotation"]]) - 1) < [1e-14 * (status.fill + 1), 1e-15]
-        counted = status.fill >= 0 < self.room() and 0 <= status.frames <= _FRAMES + 1
+        counted = status.fill >= 0 < self.room() and 0 <= status.frames <= _FRAMES + 1 and 0 <= status.steady <= _FRAMES
         powers = min(status.power, status.pause_power) >= 0 and status.power < 1e120
         in_range = overload(dtype, state["baseline"]) <= 2 and abs(status.excess_gain) <= 1
         require("mains reference", on_circle.all(), counted, powers, in_range)
 
-    def _search(self, signal: np.ndarray) -> None:
+    def _search(self, signal: np.ndarray) -> bool:
+        """Return whether it found nothing new."""
         hold, rotation = self.state["hold"], self.state["rotation"]
-        hold -= np.minimum(hold, 2)
+        hold -= np.minimum(hold, max(self._run, 2))
         if (comb := find_comb(signal, self._nominals, len(hold))) is None:
-            return
+            return True
         angle = 2 * math.pi * comb.frequency / self._decimation
-        if abs(angle - cmath.phase(rotation[0])) > _OTHER_MAINS * angle:
+        change, seen = abs(angle - cmath.phase(rotation[0])) / angle, comb.heights > _KNOWN_LINE
+        if change > _OTHER_MAINS:
             hold[:] = 0
         rotation[0] = cmath.exp(1j * angle)
-        hold[comb.heights > _KNOWN_LINE] = _HOLD
+        same, hold[seen] = change < _SAME_MAINS and bool(hold[seen].all()), _HOLD
+        return same
 
 
 @kernel
