@@ -15,9 +15,9 @@ class RLS(TimeRule):
     with their square. With both `forgetting` and `delta` this is the recursion above, kept in double precision and
     Hermitian. Only where silence or a pure tone would make P overflow does it stop growing.
 
-    Otherwise P starts from the levels of the signals, a sample counts for less while the error is large,
-    nothing is forgotten while x is quiet, and P starts over when the system moves. Left out, λ gives a memory of
-    64 samples a weight, and at least 2,048.
+    Otherwise P starts from the levels of the signals, a sample counts for less while the error is large and for more
+    while x is unusually loud, nothing is forgotten while x is quiet, and P starts over when the system moves.
+    Left out, λ gives a memory of 64 samples a weight, and at least 2,048.
 
     >>> RLS(forgetting=0.999, delta=0.01)
     RLS(forgetting=0.999, delta=0.01)
@@ -43,8 +43,8 @@ class RLS(TimeRule):
         return Dynamics("rls", annealed=self.forgetting == 1)
 
     def work(self, sizes: Sizes) -> int:
-        return 2 * sizes.size**2
+        return 3 * sizes.size**2 // 2
 
     def numbers_kept(self, sizes: Sizes) -> int:
-        # P and its copy for undoing a call, both in double precision.
-        return super().numbers_kept(sizes) + (4 if sizes.dtype == "complex64" else 2) * (sizes.size + 8) ** 2
+        # Half of P and its copy for undoing a call, both in double precision, and the places of its entries.
+        return super().numbers_kept(sizes) + (5 if sizes.dtype == "complex64" else 3) * (sizes.size + 8) ** 2 // 2

@@ -64,3 +64,12 @@ def test_denoise_needs_no_offset_removed_from_the_heat_exchanger():
     by_hand = mt.Filter.preset("denoise", center=False).process(x - x.mean(), d - d.mean())[1]
     assert db(d - d.mean(), e) > 10
     assert db(e[1000:], by_hand[1000:]) < 1
+
+
+def test_denoise_cancels_rare_loud_artefacts_that_the_background_does_not_predict():
+    rng, t = np.random.default_rng(1), np.arange(16_000)
+    brain, own = 15 * lfilter([0.4], [1, -0.9], noise(rng, (2, len(t))))
+    peaks = np.arange(700, len(t), 1900)
+    blinks = 400 * sum(np.exp(-(((t - peak) / 8) ** 2)) for peak in peaks)
+    e = mt.Filter.preset("denoise", rate=128).process(blinks + brain + 0.5 * own, 0.25 * blinks + brain)[1]
+    assert np.sqrt(np.mean(e[peaks[1:]] ** 2)) < 30  # They were 100.

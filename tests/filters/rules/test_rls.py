@@ -67,3 +67,20 @@ def test_noise_does_not_fill_an_empty_band():
 def test_a_matrix_too_large_is_refused_at_once():
     with pytest.raises(mt.InputError, match="GiB"):
         mt.Filter(100_000, "rls")
+
+
+def test_fifty_training_symbols_teach_as_much_as_the_textbook_form_learns():
+    rng, left = np.random.default_rng(3), np.zeros(2)
+    for _ in range(10):
+        symbols = np.exp(0.5j * np.pi * rng.integers(4, size=500))
+        x = lfilter([0.4, 1, 0.5j, 0.2], 1, symbols) + 0.04 * noise(rng, 500, "complex128")
+        d = np.r_[np.zeros(6), symbols[:-6]]
+        for which, rule in enumerate((mt.RLS(), mt.RLS(forgetting=0.999, delta=0.01))):
+            f = mt.Filter(12, rule, dtype="complex128", monitor=False)
+            f.process(x[:50], d[:50])
+            left[which] += np.mean(abs(f.process(x[50:], d[50:], adapt=False)[1]) ** 2)
+    assert 10 * np.log10(left[0] / left[1]) < 1.5
+
+
+def test_a_snapshot_holds_half_of_the_matrix():
+    assert len(mt.Filter(256, "rls", monitor=False).snapshot()) < 0.55 * 8 * 256**2

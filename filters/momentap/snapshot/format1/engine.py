@@ -41,9 +41,11 @@ def migrate(config: Config, position: int, samples: State, old: State) -> tuple[
     if rule in _VARIABLES:
         new["variables"] = named(old["variables"], _VARIABLES[rule])
     if rule == "rls":
-        new["running"] = named(old["sums"], ("age", "growth", "noise", "desired", "count"))
+        new["running"] = named(np.r_[old["sums"], 1], ("age", "growth", "noise", "desired", "count", "scale"))
         new["inputs"] = named(old["inputs"], ("power", "granted", "ceiling"))
-        new["inverse_correlation"] = old["p"].reshape(2 * (config.taps, config.inputs))[::-1, :, ::-1]
+        columns = old["p"].reshape(config.size, config.size)
+        lower = (columns + columns.conj().T) / 2 * (1 - np.eye(config.size) / 2)
+        new["triangle"] = lower[np.triu_indices(config.size)]
     elif rule == "affine_projection":
         new["gram"], new["errors"] = old["recent"][:-1], old["recent"][-1]
     elif rule == "block_lms":
