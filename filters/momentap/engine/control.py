@@ -16,6 +16,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from momentap.jit.compile import stand_in
+from momentap.rules.base import Sample
 from momentap.rules.control import ControlState, StepControl
 from momentap.scalars import squared
 from momentap.sizes import Sizes
@@ -36,6 +38,8 @@ _PROOF, _SURE, _MOST_EVIDENCE = 12.0, 108.0, 120.0
 _DISPROOF = 1.05
 #: The rate at which the output fades, as a share of the window's, and the gain at which it becomes zero.
 _FADE, _LEAST_GAIN = 0.7, 1e-12
+#: Nothing fades in the first samples. A short training sequence may end before it could give any proof.
+_GRACE = 128
 #: The rates at which the peak of x falls, as shares of the window's: before the proof, and while y is above e.
 _PEAK_FALL_UNPROVEN, _PEAK_FALL = 0.5, 0.125
 #: In a steady signal the peak is rare. Over this many samples for each weight, an ordinary hop comes to count
@@ -62,6 +66,24 @@ _CHANGE = 0.35
 _FAINT = 0.1
 #: A change divides the clock by this.
 _REWIND = 16
+
+
+class _Sample(NamedTuple):
+    error: complex
+    energy: float
+    overlap: complex
+    momentum_output: complex
+    output: complex
+
+
+def _sample(
+    error: complex, energy: float, overlap: complex, momentum_output: complex, output: complex = 0.0
+) -> _Sample:
+    """`Sample` in compiled code."""
+    return _Sample(error, energy, overlap, momentum_output, output)
+
+
+stand_in(Sample, _sample)
 
 
 class Hop(NamedTuple):
@@ -171,7 +193,10 @@ def _weigh_evidence(c: StepControl, gain: float, rate: float) -> None:
         c.proven = 1.0
     elif c.evidence == 0 and c.e_power > _DISPROOF * c.d_power:
         c.proven = 0.0
-    c.output_gain = 1.0 if c.proven else c.output_gain * (1 - _FADE * rate) if c.output_gain > _LEAST_GAIN else 0.0
+    if c.proven:
+        c.output_gain = 1.0
+    elif c.clock > _GRACE:
+        c.output_gain = c.output_gain * (1 - _FADE * rate) if c.output_gain > _LEAST_GAIN else 0.0
 
 
 def _detect_change(c: StepControl, ey: float, ee: float) -> None:

@@ -36,7 +36,8 @@ Schedule = Annotated[Literal["constant", "annealed"], Field(description="Whether
 RULES: "Registry[type[Rule]]" = Registry()
 
 
-class Sample(NamedTuple):
+@dataclass(frozen=True)
+class Sample:
     """What a rule sees of one sample."""
 
     #: d - y. Step control clips it.
@@ -47,6 +48,8 @@ class Sample(NamedTuple):
     overlap: complex
     #: u·m.
     momentum_output: complex
+    #: y, or 0 from an engine that does not give it.
+    output: complex = 0.0
 
 
 @dataclass(frozen=True)

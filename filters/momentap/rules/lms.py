@@ -5,7 +5,7 @@ from typing import Literal
 from momentap.formulas.stability import stable_step
 from momentap.rules.base import Dynamics, Goal, Leak, Needs, Numbers, Offset, Sample, SampleRule, Schedule, Step, Update
 from momentap.rules.control import StepControl
-from momentap.rules.steps import scheduled_step
+from momentap.rules.steps import leak_decay, scheduled_step
 
 
 class LMS(SampleRule):
@@ -29,11 +29,7 @@ class LMS(SampleRule):
     @staticmethod
     def update(p: Numbers, sample: Sample, control: StepControl) -> Update:
         step = scheduled_step(p, sample.energy, control)
-        if control.on:
-            # A chosen step is in units of the input's power, and so then is the leak: silence forgets nothing.
-            leak = p.leak * sample.energy / control.size
-            return Update(step, step * sample.error, decay=max(1 - step * leak, 0.0))
-        return Update(step, step * sample.error, decay=1 - step * p.leak)
+        return Update(step, step * sample.error, decay=leak_decay(p, step, sample.energy, control))
 
     def needs(self) -> Needs:
         return Needs(decay=self.leak != 0)

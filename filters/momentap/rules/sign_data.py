@@ -3,13 +3,13 @@
 import math
 from typing import Literal
 
-from momentap.rules.base import Needs, Numbers, Sample, SampleRule, Step, Update
+from momentap.rules.base import Leak, Needs, Numbers, Sample, SampleRule, Step, Update
 from momentap.rules.control import StepControl
-from momentap.rules.steps import constant_step
+from momentap.rules.steps import constant_step, leak_decay
 
 
 class SignData(SampleRule):
-    """Sign-data, or sign-regressor, LMS: w ← w + μ e conj(sign(u)), with sign(z) = z/|z| for each tap.
+    """Sign-data, or sign-regressor, LMS: w ← (1 - μ·leak) w + μ e conj(sign(u)), with sign(z) = z/|z| for each tap.
 
     Without a step, μ follows the level of x.
 
@@ -19,14 +19,16 @@ class SignData(SampleRule):
 
     name: Literal["sign_data"] = "sign_data"
     step: Step = None
+    leak: Leak = 0.0
 
     @staticmethod
     def update(p: Numbers, sample: Sample, control: StepControl) -> Update:
         step = signed_step(p, sample.energy, control)
-        return Update(step, step * sample.error)
+        decay = leak_decay(p, constant_step(p, sample.energy, control), sample.energy, control)
+        return Update(step, step * sample.error, decay=decay)
 
     def needs(self) -> Needs:
-        return Needs()
+        return Needs(decay=self.leak != 0)
 
     def normalised_step(self) -> float:
         # The signs of a tonal signal hold harmonics that it lacks, along which a larger step lets the weights grow.

@@ -65,6 +65,14 @@ def scheduled_step(p: Numbers, energy: float, control: StepControl) -> float:
     return step
 
 
+def leak_decay(p: Numbers, step: float, energy: float, control: StepControl) -> float:
+    """What a step of LMS scales the weights by. `p` needs `leak`."""
+    if control.on:
+        # A chosen step is in units of the input's power, and so then is the leak: silence forgets nothing.
+        return max(1 - step * (p.leak * energy / control.size), 0.0)
+    return 1 - step * p.leak
+
+
 def typical_error(p: Numbers, sample: Sample) -> float:
     """A running mean of |e| while x is not silent. Outliers barely move it. `p` needs the variable `typical`."""
     size = math.sqrt(squared(sample.error))

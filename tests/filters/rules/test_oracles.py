@@ -159,6 +159,13 @@ def block_lms(w, u, e, kept):
         (mt.Nesterov(step=2e-3, momentum=0.8), nesterov),
         (mt.GNGD(step=0.5, eps=1.0), gngd),
         (mt.BlockLMS(step=2e-3, block=7), block_lms),
+        (mt.SignError(step=1e-3, leak=2), lambda w, u, e, _: 1e-3 * (np.sign(e) * u.conj() - 2 * w)),
+        (mt.SignData(step=1e-3, leak=2), lambda w, u, e, _: 1e-3 * (e * np.sign(u).conj() - 2 * w)),
+        (mt.SignSign(step=1e-3, leak=2), lambda w, u, e, _: 1e-3 * (np.sign(e) * np.sign(u).conj() - 2 * w)),
+        (
+            mt.BlockLMS(step=2e-3, block=7, leak=5),
+            lambda w, u, e, kept: block_lms(w, u, e, kept) - 0.01 * w * ("block" not in kept),
+        ),
     ],
     ids=lambda value: value.name if hasattr(value, "name") else "",
 )

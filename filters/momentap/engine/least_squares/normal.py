@@ -35,6 +35,8 @@ _MOST_ITERATIONS, _ITERATION_SAMPLES = 64, 1 << 15
 #: x is taken to have been zero before the record. Until that has this many blocks, the first is dropped if its error
 #: is this many times that of the rest, unless it holds this share of the power of x.
 _START_BLOCKS, _BAD_START, _ESSENTIAL = 8, 2.0, 0.75
+#: An error of this share of d is no reason to drop it. It may hold all that a sweep has of the lowest frequencies.
+_SLIGHT = 2e-3
 
 
 class Status(Record):
@@ -297,7 +299,7 @@ def _drop_bad_start(own: Equations) -> bool:
     mix(e, -1.0, d, 1.0, bins)
     error = inner(e, e, bins)
     rest = (status.residual - error) / (status.samples / own.block - 1)
-    if not (error > _BAD_START * rest and inner(x, x, size) < _ESSENTIAL * status.energy):
+    if not (error > _BAD_START * rest + _SLIGHT * inner(d, d, bins) and inner(x, x, size) < _ESSENTIAL * status.energy):
         return False
     forward(own, d, zeros, spectrum)
     for a in range(own.inputs):

@@ -19,6 +19,7 @@ from momentap.jit.compile import routine
 from momentap.jit.vectors import Pointer, ahead, conjugate, fma, load, pointer, store
 from momentap.rules.base import Rule
 from momentap.rules.control import StepControl
+from momentap.rules.steps import leak_decay
 from momentap.scalars import squared
 from momentap.sizes import Sizes
 from momentap.state import Record
@@ -93,9 +94,9 @@ def _loop(record: np.dtype, dtype: np.dtype) -> Any:
                 block.count += end - start
             if adapt and block.count >= p.block:
                 block.step = _chosen_step(block, control, gradient, size) if control.on else p.step
-                gain = real(block.step)
+                gain, decay = real(block.step), real(leak_decay(p, block.step, block.energies, control))
                 for i in range(size):
-                    w[i] += gain * gradient[i]
+                    w[i] = decay * w[i] + gain * gradient[i]
                     gradient[i] = 0
                 block.count = block.errors = block.energies = 0
             start = end

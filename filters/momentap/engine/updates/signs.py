@@ -16,7 +16,7 @@ from momentap.scalars import sign
 
 
 class SignsEngine(StepwiseEngine):
-    """w ← w + s conj(sign(u)), with s from the rule's `update`."""
+    """w ← κ w + s conj(sign(u)), with s and κ from the rule's `update`."""
 
     @staticmethod
     def learner(update: Callable[..., Update], dtype: np.dtype) -> Learner:
@@ -27,6 +27,8 @@ class SignsEngine(StepwiseEngine):
                 return 0.0
             chosen = update(p, Sample(clipped(now.e, control), now.energy, 0.0, 0.0), control)
             w, u, gain, zero = now.w, now.u, narrowed(chosen.gain, dtype), number(0)
+            for i in range(plan.taps * plan.inputs if chosen.decay != 1 else 0):
+                w[i] *= chosen.decay
             for i in range(plan.taps * plan.inputs):
                 if is_complex:
                     w[i] += gain * sign(u[i].conjugate())
