@@ -8,7 +8,6 @@ from scipy.signal import chirp, fftconvolve, lfilter
 import momentap as mt
 from tests.filters.signals import db, noise, response, speech_like, system
 
-
 FIRST_MOMENT = pytest.mark.xfail(
     strict=True, reason="The running means are unsettled at first, and a fast sweep's lowest band is lost with them."
 )
