@@ -53,7 +53,9 @@ def advance_twin(twin: Twin, progress: Progress, lap: int, age: float, situation
             twin.conclude(lap + pause, keep, excess / (noise or math.inf))
     elif lap >= schedule.due:
         found = situation()
-        ready = found.progress.settled or found.progress.time_constants > _FIRST_TWIN or age >= 2 * _PATIENCE
+        # A twin inherits the filter's transient. On steady signals that soon ends, and is waited for.
+        late = found.progress.time_constants > _FIRST_TWIN or age >= 2 * _PATIENCE
+        ready = found.progress.settled or found.is_tracking or (late and not found.steady)
         if ready and found.needs_twin and found.is_adapting:
             twin.sums.settled = sure = found.progress.settled and found.oldest.time_constants > _SURE_TWIN
             # A filter that has settled on steady signals gets one long episode. Otherwise several short ones say more.
