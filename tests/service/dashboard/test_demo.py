@@ -13,8 +13,10 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+import momentap as mt
 from momentap_client.cli import COMPILING, main
-from momentap_client.demo.room import COLOUR, NOISE_DB, RATE, Room
+from momentap_client.demo.race import RULES
+from momentap_client.demo.room import COLOUR, NOISE_DB, RATE, TAPS, Room
 from tests.servers import wait_for
 from tests.service.dashboard.screen import press, readings
 
@@ -101,6 +103,19 @@ def test_the_race_in_the_browser_survives_its_visitor(page, tmp_path):
         page.close()
         process.send_signal(signal.SIGINT)
         assert [name for name, row in summary(process).items() if row != ["stopped"]] == NAMES
+
+
+@pytest.mark.xfail(strict=True, reason="a twin's episode from just after the change stays in momentum's prediction")
+def test_the_predictions_hold_after_the_room_changes():
+    for rule in RULES:
+        room, racer = Room(), mt.Filter(TAPS, rule, rate=RATE)
+        for _ in range(2):
+            racer.true_weights = room.response
+            for _ in range(100):
+                racer.process(*room.listen(RATE // 10))
+            room.change()
+        figures = racer.report().misadjustment
+        assert figures.predicted == pytest.approx(figures.measured, rel=0.2), rule
 
 
 def test_a_port_that_was_asked_for_is_not_swapped(capsys):
