@@ -105,7 +105,6 @@ def test_the_race_in_the_browser_survives_its_visitor(page, tmp_path):
         assert [name for name, row in summary(process).items() if row != ["stopped"]] == NAMES
 
 
-@pytest.mark.xfail(strict=True, reason="a twin's episode from just after the change stays in momentum's prediction")
 def test_the_predictions_hold_after_the_room_changes():
     for rule in RULES:
         room, racer = Room(), mt.Filter(TAPS, rule, rate=RATE)
