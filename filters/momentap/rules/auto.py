@@ -11,7 +11,7 @@ class Auto(NLMS):
     """Tunes itself: block LMS-Newton, with a memory that follows how fast the system moves.
 
     It acts like RLS, with the correlation matrix replaced by that of an autoregressive model of x (Farhang-Boroujeny,
-    1997), so its work is linear in the taps. The weights change once in 16 to 256 samples, and y has no latency.
+    1997), so its work is linear in the taps. The weights change once in 32 to 512 samples, and y has no latency.
 
     Give it any number, and it is `NLMS` with that number.
 

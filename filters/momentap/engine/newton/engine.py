@@ -27,7 +27,7 @@ from momentap.sizes import Sizes
 
 #: Bounds on the samples in a block. Between them it grows with the root of the weights, so that the work on the
 #: model stays below that of the filtering.
-_SHORTEST_BLOCK, _LONGEST_BLOCK = 16, 256
+_SHORTEST_BLOCK, _LONGEST_BLOCK = 32, 512
 #: A new filter updates this often, until it has learnt from the second number of samples.
 _FIRST_BLOCK, _FIRST_SAMPLES = 8, 64
 _MOST_ORDER, _SHORTEST_WINDOW = 32, 64
