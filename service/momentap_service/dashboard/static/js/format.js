@@ -45,11 +45,9 @@ export function interval({ low, high }) {
 /** The part of a misadjustment that the prediction is about. */
 export const jitter = ({ measured, lag }) => (measured == null ? null : Math.max(measured - (lag ?? 0), 0));
 
-/** Measured jitter over predicted. */
-export const ratio = (misadjustment) =>
-  jitter(misadjustment) && misadjustment.predicted
-    ? `${figure(jitter(misadjustment) / misadjustment.predicted)}×`
-    : NONE;
+/** Of the whole measurement. Lag is inferred from the prediction, so without it the two would agree by construction. */
+export const ratio = ({ measured, predicted }) =>
+  measured != null && predicted ? `${figure(measured / predicted)}×` : NONE;
 
 /** The algorithm and the size of a configuration. */
 export const outline = ({ taps, channels, preset, rule }) =>

@@ -21,7 +21,7 @@ export function tiles(view) {
     tile(
       "Predicted jitter",
       figure(misadjustment.predicted),
-      note("measured is", ratio(misadjustment)),
+      note("misadjustment is", ratio(misadjustment)),
       note("small-step theory", figure(misadjustment.small_step)),
     ),
     tile("Reduction", decibels(report.reduction_db), "power of d over e"),
