@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from momentap.constellations import AnyConstellation
 from momentap.model import Settings
 from momentap.presets import PRESETS
 from momentap.presets.base import DEFAULT_RULE
@@ -24,6 +25,8 @@ from momentap.sizes import Sizes
 
 #: The most memory that one filter may ask for.
 MAX_BYTES = 8 << 30
+#: The most weights of an equaliser. Its acquisition solves for them all at once.
+MAX_EQUALIZER_WEIGHTS = 256
 
 
 class _RuleSchema:
@@ -92,6 +95,9 @@ class Config(Settings):
         Field(min_length=1, max_length=1 << 16, description="The response from y to the error, for filtered-x."),
         BeforeValidator(_listed),
     ] = None
+    constellation: Annotated[
+        AnyConstellation | None, Field(description="Makes an equaliser, which decides between these symbols.")
+    ] = None
     reference: Annotated[Reference | None, Field(description="How to make x from d, when there is no x.")] = None
     preset: Annotated[str | None, Field(description=f"Ready settings: {', '.join(PRESETS)}.")] = None
 
@@ -124,6 +130,8 @@ class Config(Settings):
             raise ValueError("each filter of a bank has one input and one output, and neither align nor suppress")
         if self.secondary_path is not None:
             self._check_secondary_path(self.secondary_path)
+        if self.constellation is not None:
+            self._check_equalizer()
         if self.reference is not None:
             self.reference.check(self)
         if self.nbytes > MAX_BYTES:
@@ -137,6 +145,17 @@ class Config(Settings):
             raise ValueError("secondary_path needs one input and one output, and no align, center or suppress")
         if isinstance(self.rule, BlockRule):
             raise ValueError(f"secondary_path needs a rule with no latency, not {self.rule.name}")
+
+    def _check_equalizer(self) -> None:
+        for name in ("outputs", "channels", "align", "center", "suppress", "missing", "secondary_path", "reference"):
+            if getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"an equaliser cannot have {name}")
+        if not self.is_complex or self.size > MAX_EQUALIZER_WEIGHTS:
+            raise ValueError(f"an equaliser needs a complex dtype, and at most {MAX_EQUALIZER_WEIGHTS} weights")
+        if self.monitor:
+            raise ValueError("an equaliser measures its own error, and has no monitor: give monitor=False")
+        if self.rule.automatic:
+            raise ValueError("an equaliser needs a rule with a step, such as nlms with step 0.05")
 
     @property
     def size(self) -> int:

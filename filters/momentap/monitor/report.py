@@ -93,7 +93,11 @@ class Report(_Frozen):
     reduction_db: Figure = None
     """Recent power of d over that of e."""
     delay: Figure = None
-    """Samples by which alignment delays x, when it is on."""
+    """Samples by which alignment delays x, when it is on; or symbols by which an equaliser's y lags the known ones."""
+    evm: Figure = None
+    """An equaliser's error vector magnitude: the RMS of its recent e over that of the constellation."""
+    carrier_offset: Figure = None
+    """The carrier offset that an equaliser follows, in cycles a symbol."""
     drift_ppm: Figure = None
     """Clock drift between x and d, when alignment is on."""
     time_constant: Figure = None
@@ -111,6 +115,10 @@ class Report(_Frozen):
         """The figures that there are, as labels and text. With a rate, counts of samples also give their time."""
         if self.reduction_db is not None:
             yield "Reduction", f"{self.reduction_db:.1f} dB at present"
+        if self.evm is not None:
+            yield "EVM", f"{self.evm:.2%}" + (f" ({20 * math.log10(self.evm):.1f} dB)" if self.evm else "")
+        if (offset := self.carrier_offset) is not None:
+            yield "Carrier offset", f"{number(offset * rate)} Hz" if rate else f"{number(offset)} cycles a symbol"
         m, covariance = self.misadjustment, self.covariance
         interval = "" if m.low is None else f" (95%: {number(m.low)} to {number(m.high)})"
         interval = " (still rough)" if (m.high or 0) > _NO_BOUND else interval

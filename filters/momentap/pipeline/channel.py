@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from momentap.config import Config
+from momentap.engine.base import Engine
 from momentap.engine.buffer import Cursor, SampleBuffer
 from momentap.engine.table import engine_for
 from momentap.errors import DivergenceError, InputError
@@ -20,9 +21,9 @@ _LEAST_FREE = 1 / 16
 class Channel:
     """A sample buffer, the engine that adapts on it and the monitor that reads it."""
 
-    def __init__(self, config: Config, cursor: Cursor) -> None:
+    def __init__(self, config: Config, cursor: Cursor, engine: Callable[..., Engine] | None = None) -> None:
         self.buffer = SampleBuffer(config.sizes, cursor)
-        self.engine = engine_for(config.rule)(self.buffer, config.rule, config.sizes)
+        self.engine = (engine or engine_for(config.rule))(self.buffer, config.rule, config.sizes)
         self.monitor = Monitor(config, self.engine) if config.monitor else None
         self.parts: dict[str, Stateful] = {"buffer": self.buffer, "engine": self.engine}
         if self.monitor is not None:
