@@ -18,10 +18,10 @@ if platform.machine() == "x86_64":
 
 
 @cache
-def library(dtype):
+def library(dtype, name="baseline"):
     compiler, real = os.environ.get("CC", "gcc"), {"float64": "double", "float32": "float"}[dtype]
     with tempfile.TemporaryDirectory() as folder:
-        source = Path(__file__).with_suffix(".c")
+        source = Path(__file__).with_name(f"{name}.c")
         subprocess.run([compiler, *FLAGS, f"-DREAL={real}", "-c", source, "-o", "loops.o"], cwd=folder, check=True)
         # Linking with -ffast-math would turn denormals off for the whole process.
         subprocess.run([compiler, "-shared", "loops.o", "-o", "loops.so"], cwd=folder, check=True)

@@ -19,6 +19,7 @@ from momentap.errors import DivergenceError, InputError
 from momentap.pipeline import validation
 from momentap.pipeline.channel import Channel
 from momentap.pipeline.divergence import divergence_error
+from momentap.pipeline.equalizer import WINDOW, EqualizerChannel
 from momentap.pipeline.feed import DIVERGED, UNUSABLE, Job, Jobs, Port, Route, feeder
 from momentap.pipeline.filtered_x import FilteredXChannel
 from momentap.pipeline.gaps import Gaps
@@ -40,8 +41,11 @@ class Pipeline:
     def __init__(self, config: Config) -> None:
         self.config, self._dtype = config, np.dtype(config.dtype)
         path = config.secondary_path or ()
-        self.cursor = Cursor(config.sizes, max(table.history(config.rule, config.sizes), len(path)))
-        self.channels = [(FilteredXChannel if path else Channel)(config, self.cursor) for _ in range(config.d_channels)]
+        kind = EqualizerChannel if config.constellation else FilteredXChannel if path else Channel
+        history = WINDOW + config.taps if config.constellation else len(path)
+        self.cursor = Cursor(config.sizes, max(table.history(config.rule, config.sizes), history))
+        self.channels: list[Channel] = [kind(config, self.cursor) for _ in range(config.d_channels)]
+        self.equalizer = first if isinstance(first := self.channels[0], EqualizerChannel) else None
         # To the stages, a bank is a filter with that many inputs and outputs.
         x_columns = config.inputs if config.shares_x else config.d_channels
         columns = config.model_copy(update={"inputs": x_columns, "outputs": config.d_channels, "channels": None})
@@ -68,7 +72,7 @@ class Pipeline:
             given_columns=config.x_channels,
             place=self.cursor.origin,
             limit=self.cursor.end,
-            stopping=config.monitor or bool(path),
+            stopping=config.monitor or kind is not Channel,
             **dict(zip(("journal_x", "journal_d", "journal_adapt"), self._journal, strict=True)),
             journal_size=size,
             run=run,
@@ -77,11 +81,11 @@ class Pipeline:
         self.changing()
 
         # Arrays of these kinds and row shapes need no more than a cast, and so do single numbers of these types.
-        self._kinds = ("fiuc" if config.is_complex else "fiu") if config.x_channels else ""
+        self._kinds = ("fiuc" if config.is_complex else "fiu") if config.x_channels and not self.equalizer else ""
         self._x_row, self._d_row = ((count,) if count > 1 else () for count in given)
         self.latency = self.channels[0].engine.latency + sum(stage.latency for stage in self._stages)
         self._gaps = Gaps.new(config, self.latency) if config.missing == "skip" else None
-        self._numbers = _NUMBERS if given == (1, 1) and not (self.stages or self._gaps) else frozenset()
+        self._numbers = _NUMBERS if given == (1, 1) and self._kinds and not (self.stages or self._gaps) else frozenset()
         self._single = np.zeros(4, self._dtype)
         #: Whether the last call raised DivergenceError. Snapshots do not hold it, since that call changed nothing.
         self.diverged = False
@@ -173,9 +177,12 @@ class Pipeline:
         """`flags` is `adapt` as `feed` takes it."""
         if self._stages and count:
             return self._run_stages(x.reshape(count, -1), d.reshape(count, -1), out.reshape(2, count, -1), flags, adapt)
-        row = 0
-        while event := self._feed(self._address, id(x), id(d), id(out), count, row, count, flags):
-            row = self._handle(event)
+        row, equalizer = 0, self.equalizer
+        while row < count:
+            stop = row + equalizer.prepare(d[row:, 0]) if equalizer else count
+            while event := self._feed(self._address, id(x), id(d), id(out), count, row, stop, flags):
+                row = self._handle(event)
+            row = stop
         return None
 
     def _run_stages(self, x: np.ndarray, d: np.ndarray, out: np.ndarray, flags: int, adapt: Any) -> None:

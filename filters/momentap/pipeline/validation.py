@@ -6,8 +6,12 @@ from typing import Any
 import numpy as np
 
 from momentap.config import Config
+from momentap.constellations import constellation
 from momentap.errors import InputError
 from momentap.sizes import sample_limit
+
+#: A known symbol may be this many times as large as the constellation's largest. ±1±j for QPSK is √2 times.
+_MOST_KNOWN = 1.25
 
 
 def check(config: Config, x: Any, d: Any = None) -> tuple[np.ndarray, np.ndarray]:
@@ -25,6 +29,8 @@ def arrange(config: Config, x: Any, d: Any) -> tuple[np.ndarray, np.ndarray, tup
         d = numbers(config, "d", x if d is None else d)
         columns = _columns(config, "d", d)
         return np.empty((len(columns), 0)), columns, d.shape
+    if config.constellation is not None:
+        return _arrange_symbols(config, x, d, constellation(config.constellation).peak)
     if d is None:
         raise InputError("d is missing: this filter takes a reference and a desired signal, process(x, d)")
     x, d = numbers(config, "x", x), numbers(config, "d", d)
@@ -35,6 +41,29 @@ def arrange(config: Config, x: Any, d: Any) -> tuple[np.ndarray, np.ndarray, tup
     if len(rows) != len(columns):
         raise InputError(f"x and d differ in length: x has {len(rows)} samples and d has {len(columns)}")
     return rows, columns, d.shape if d.size or config.d_channels == 1 else columns.shape
+
+
+def _arrange_symbols(config: Config, x: Any, d: Any, peak: float) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:
+    """An equaliser has a row of x for each symbol, and its d is 0 where the symbol is not known."""
+    x, samples = numbers(config, "x", x), config.inputs
+    if x.ndim < 2 and x.size % samples:
+        raise InputError(f"x has {x.size} samples, which is not a whole number of symbols at {samples} samples each")
+    rows = x.reshape(-1, samples) if x.ndim < 2 else _columns(config, "x", x)
+    if d is None:
+        return rows, np.zeros((len(rows), 1), config.dtype), (len(rows),) * bool(x.ndim)
+    d = numbers(config, "d", d)
+    known = _columns(config, "d", d)
+    if len(known) != len(rows):
+        raise InputError(
+            f"x has {len(rows)} symbols and d has {len(known)}: give the rest of x in a call with no d, "
+            "or put 0 in d for each symbol that is not known"
+        )
+    if _MOST_KNOWN * peak < (largest := np.abs(known).max(initial=0)) < np.inf:
+        raise InputError(
+            f"a known symbol has magnitude {largest:.3g}, but the constellation's largest has {peak:.3g}: "
+            "scale the symbols to match, or give their points as the constellation"
+        )
+    return rows, known, d.shape
 
 
 def check_values(config: Config, x: np.ndarray, d: np.ndarray) -> None:
