@@ -11,6 +11,7 @@ from momentap.monitor import Details, Report, Response
 from momentap.pipeline import validation
 from momentap.pipeline.channel import Channel
 from momentap.pipeline.pipeline import Pipeline
+from momentap.plots.equalizer import draw_equalizer
 from momentap.plots.monitor import draw_filter
 from momentap.rules.base import Rule
 
@@ -135,8 +136,10 @@ class Filter:
         return self._channel(output).current_monitor("error bars come from").response()
 
     def plot(self, output: int = 0) -> "Figure":
-        """Draw the learning curve, the misadjustment, and the response in time and in frequency."""
+        """Draw the learning curve, the misadjustment, and the response in time and in frequency; or a constellation."""
         weights = self._channel(output).weights().T
+        if equalizer := self._pipeline.equalizer:
+            return draw_equalizer(self.report(), equalizer.recent(), equalizer.symbols.points, weights)
         return draw_filter(self.report(output), self.details(output), weights, self.response(output), self.config.rate)
 
     def warm_up(self) -> None:
