@@ -18,7 +18,7 @@ from momentap.plots.result import draw_result
 from momentap.tuning.filtering import AnyFilter, Filtered, filter_source
 from momentap.tuning.response.estimate import estimate_response, last_response
 from momentap.tuning.source import Samples
-from momentap_client.cli.common.inputs import add_input_arguments, open_inputs
+from momentap_client.cli.common.inputs import add_input_arguments, open_inputs, open_symbols
 from momentap_client.cli.common.options import add_filter_arguments, describe, filter_settings, with_rule
 from momentap_client.cli.common.session import add_session_arguments, earlier_filter, on_signals, running_filter
 from momentap_client.cli.common.summary import console, duration, number, print_notes, report_table
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     results = parser.add_argument_group("output")
     add = results.add_argument
     add("-o", "--output", metavar="OUT", type=Path, help="a .wav, .flac, .csv, .npy, .mat or .raw file, or -")
-    add("--write", choices=("e", "y", "ye"), default="e", help="the error e (default), the estimate y, or both")
+    add("--write", choices=("e", "y", "ye"), help="the error e (default), y (an equaliser's default), or both")
     add("--subtype", metavar="NAME", help="a sound file's samples, such as PCM_16 (default: FLOAT or PCM_24)")
     add("--save-response", metavar="FILE", type=Path, help="save the estimated response, as .npy, .wav or .csv")
     add_session_arguments(parser, results)
@@ -68,8 +68,9 @@ def _run(args: argparse.Namespace) -> int:
     pair, start, shift, choices = _prepare(args, given, earlier)
     config, began = (start, 0) if isinstance(start, Config) else (start.config, start.position)
     rate = pair.rate or config.rate or pair.clock_rate
+    args.write = args.write or ("y" if config.constellation else "e")
     shape = _shape(args, pair, config, rate)
-    notes, tally = list(choices), Tally(plotted=bool(args.plot), centred=config.center)
+    notes, tally = list(choices), Tally(plotted=bool(args.plot) and not config.constellation, centred=config.center)
 
     with running_filter(args, start, upload=bool(args.load_state) or not earlier) as f:
         with open_output(args.output, shape, notes) if args.output else nullcontext() as write:
@@ -78,11 +79,14 @@ def _run(args: argparse.Namespace) -> int:
             with replacing(args.save_state) as temporary:
                 temporary.write_bytes(f.snapshot())
         report = f.report()
+        if args.plot and config.constellation:
+            save(args.plot, mt.Filter.restore(f.snapshot()).plot())
         response = last_response(f, shift) if args.save_response or args.plot else None
         bars = f.response() if args.plot and config.monitor else None
 
     if response:
-        if not earlier:  # An earlier filter knows more than this recording tells.
+        # An earlier filter knows more than this recording tells, and least squares needs all of d.
+        if not (earlier or config.constellation or config.missing == "skip"):
             with console(stderr=True).status("Estimating the response"):
                 response = estimate_response(pair, config, given, response, report)
         _save_response(args, config, response.weights, bars, pair, tally, rate)
@@ -90,6 +94,8 @@ def _run(args: argparse.Namespace) -> int:
 
     shifted = {"delay": float((report.delay or 0) + shift)} if shift else {}
     report = report.model_copy(update={"position": began + tally.samples} | shifted)
+    if tally.gaps:
+        notes.append(f"d has gaps in {tally.gaps:,} of {tally.samples:,} samples. e is NaN there, or silent in sound.")
     if config.preset == "enhance" and args.output and args.write == "e":
         notes.append("e is the noise that the enhancer took out; --write y gives the enhanced signal.")
     out = console(stderr=args.json or args.output == STANDARD_STREAM)
@@ -109,7 +115,13 @@ def _prepare(
 
     if args.hold and not earlier:
         raise InputError("--hold needs weights to hold: give --load-state, or the --name of a filter on a service")
-    pair = open_inputs(args, reference=bool(earlier.config.x_channels) if earlier else takes_x(given))
+    if earlier.config.constellation if earlier else given.get("preset") == "equalize" or "constellation" in given:
+        if args.shift:
+            raise InputError("an equaliser finds its own delay: leave --shift out")
+        config = earlier.config if earlier else Config.parse({"preset": "equalize"} | given)
+        return open_symbols(args, config.inputs), earlier or config, 0, []
+    gaps = (earlier.config.missing if earlier else given.get("missing")) == "skip"
+    pair = open_inputs(args, bool(earlier.config.x_channels) if earlier else takes_x(given), gaps)
     if pair.x and pair.x.frames:
         x_rate, d_rate = (each.recording.rate or args.rate or each.recording.clock_rate for each in (pair.x, pair.d))
         pair.x_frames = round(pair.x.frames * (d_rate / x_rate if x_rate and d_rate else 1))
@@ -124,12 +136,12 @@ def _filter(args: argparse.Namespace, f: AnyFilter, pair: Pair, shift: int, writ
         d, y, e = part
         if write:
             write(np.hstack([y, e]) if args.write == "ye" else y if args.write == "y" else e)
-        tally.add(d, e)
+        tally.add(y + e if f.config.constellation else d, e)
         advance(len(d))
 
     began = time.perf_counter()
     with _progress(pair.frames) as advance:
-        filter_source(f, pair, sink, shift, adapt=not args.hold)
+        filter_source(f, pair.with_gaps(), sink, shift, adapt=not args.hold)
     tally.seconds = time.perf_counter() - began
     if not tally.samples:
         raise InputError(f"{pair.d.recording.name} has no samples")
