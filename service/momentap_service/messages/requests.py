@@ -25,7 +25,7 @@ LIGHT_FILTER_BYTES = 16 << 20
 
 def light_samples(config: Config) -> int:
     """The most samples that may be filtered on the event loop."""
-    if config.nbytes > LIGHT_FILTER_BYTES:
+    if config.nbytes > LIGHT_FILTER_BYTES or config.constellation:  # Any symbol may set off an acquisition.
         return 0
     return LIGHT_WORK // (config.work + SAMPLE_OVERHEAD * config.d_channels)
 
