@@ -27,6 +27,14 @@ from momentap.sizes import Sizes
 MAX_BYTES = 8 << 30
 #: The most weights of an equaliser. Its acquisition solves for them all at once.
 MAX_EQUALIZER_WEIGHTS = 256
+#: The journal's samples. There are fewer if running them again would take more multiply-adds than the third number,
+#: or keeping them more numbers than the fourth.
+_MOST_JOURNAL, _LEAST_JOURNAL, _JOURNAL_WORK, _JOURNAL_NUMBERS = 32_768, 256, 1 << 30, 1 << 22
+#: Measured: samples in a buffer beyond its lap and its taps, the monitor's vectors as long as the weights, and the
+#: seconds of x that all of alignment's memory would hold.
+_BUFFER_MARGIN, _MONITOR_VECTORS, _ALIGNMENT_SECONDS = 600, 28, 6
+#: Measured nanoseconds: a multiply-add; then for each sample, a channel or its monitor, alignment, and finding hum.
+_MULTIPLY_ADD_NS, _CHANNEL_NS, _ALIGNMENT_NS, _MAINS_NS = 0.1, 60, 150, 500
 
 
 class _RuleSchema:
@@ -191,14 +199,31 @@ class Config(Settings):
         return self.rule.work(self.sizes) * self.d_channels
 
     @property
+    def nanoseconds(self) -> float:
+        """About how long a sample takes on one core."""
+        stages = _ALIGNMENT_NS * self.align + _MAINS_NS * isinstance(self.reference, Mains)
+        return self.work * _MULTIPLY_ADD_NS + self.d_channels * _CHANNEL_NS * (1 + self.monitor) + stages
+
+    @property
+    def journal_samples(self) -> int:
+        """The most samples between two checkpoints of the pipeline."""
+        most = min(_JOURNAL_WORK // self.work, _JOURNAL_NUMBERS // (self.x_channels + self.d_channels), _MOST_JOURNAL)
+        return max(most, _LEAST_JOURNAL)
+
+    @property
     def nbytes(self) -> int:
         """About how much memory the live filter takes."""
         sizes = self.sizes
-        buffer = (sizes.capacity + 2 * self.taps + 1024) * (self.inputs + 7)
-        snapshots = sizes.capacity // sizes.stride * self.size
-        numbers = buffer + snapshots + self.rule.numbers_kept(sizes) + 24 * self.size * self.monitor
-        aligner = self.align * 40 * int(self.rate or 16_000) * (self.inputs + 1)
-        return max(8, np.dtype(self.dtype).itemsize) * (numbers * self.d_channels + aligner)
+        item, rows = sizes.dtype.itemsize, sizes.capacity + self.taps + _BUFFER_MARGIN
+        signals = rows * (4 * item + 16)  # d, y, e and y before the gate; the step and ‖u‖² in double precision
+        channel = rows * self.inputs * item + signals + self.rule.numbers_kept(sizes) * item
+        if self.monitor:  # Its twin has signals of its own.
+            channel += signals + (sizes.capacity // sizes.stride + _MONITOR_VECTORS) * self.size * item
+        journal = self.journal_samples * ((self.x_channels + self.d_channels) * item + self.d_channels)
+        alignment = (
+            self.align * _ALIGNMENT_SECONDS * min(max(int(self.rate or 16_000), 4096), 1 << 18) * self.inputs * item
+        )
+        return channel * self.d_channels + journal + alignment
 
     def retuned(self, changes: dict[str, Any]) -> Self:
         """This configuration with some of the rule's parameters changed."""

@@ -69,8 +69,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python flushes standard output again at exit, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
-    except (MomentapError, OSError) as error:
+    except (MomentapError, OSError, MemoryError) as error:
         message = str(error)
+        if isinstance(error, MemoryError):
+            message = "there is not enough memory for this filter: give fewer --taps, or another --rule"
         if isinstance(error, OSError) and error.filename is not None:
             message = f"{error.filename}: {error.strerror}"
         print(f"momentap: error: {message}", file=sys.stderr)

@@ -55,13 +55,6 @@ def _interrupt() -> None:
 
 @on_signals(_interrupt)
 def run(args: argparse.Namespace) -> int:
-    try:
-        return _run(args)
-    except MemoryError:
-        raise InputError("there is not enough memory for this filter: give fewer --taps, or another --rule") from None
-
-
-def _run(args: argparse.Namespace) -> int:
     _check_paths(args)
     given = filter_settings(args)
     earlier = earlier_filter(args, given, args.load_state)
@@ -122,9 +115,6 @@ def _prepare(
         return open_symbols(args, config.inputs), earlier or config, 0, []
     gaps = (earlier.config.missing if earlier else given.get("missing")) == "skip"
     pair = open_inputs(args, bool(earlier.config.x_channels) if earlier else takes_x(given), gaps)
-    if pair.x and pair.x.frames:
-        x_rate, d_rate = (each.recording.rate or args.rate or each.recording.clock_rate for each in (pair.x, pair.d))
-        pair.x_frames = round(pair.x.frames * (d_rate / x_rate if x_rate and d_rate else 1))
     with console(stderr=True).status("Looking at the signals"):
         plan = plan_continued(pair, earlier, args.shift) if earlier else plan_new(pair, with_rule(given), args.shift)
     start = earlier or (plan.config if plan.weights is None else plan.new_filter())

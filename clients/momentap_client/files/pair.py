@@ -76,8 +76,9 @@ class Pair(Source):
         self.clock_rate = d.recording.clock_rate or self._signals[0].recording.clock_rate
         self._ratio = self._find_ratio(x, rate) if x else 1.0
         self.frames = d.frames
-        if x and x.frames and d.frames:
-            self._compare_lengths(x, int(x.frames * self._ratio + 0.5), d.frames)
+        self.x_frames = int(x.frames * self._ratio + 0.5) if x and x.frames else None
+        if x and self.x_frames and d.frames:
+            self._compare_lengths(x, self.x_frames, d.frames)
 
     @property
     def notes(self) -> list[str]:

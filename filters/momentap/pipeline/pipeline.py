@@ -30,9 +30,6 @@ from momentap.state import State, Stateful, completed, copy_into, require_finite
 _NUMBERS = frozenset({float, int, np.float64, np.float32})
 _JOBS = frozenset({bool, Job})
 _ARRAYS = frozenset({np.ndarray, np.float64})
-#: The samples between two checkpoints. There are fewer if running them again would take more multiply-adds than this,
-#: or keeping them more numbers than this.
-_MOST_JOURNAL, _LEAST_JOURNAL, _JOURNAL_WORK, _JOURNAL_NUMBERS = 32_768, 256, 1 << 30, 1 << 22
 
 
 class Pipeline:
@@ -57,7 +54,7 @@ class Pipeline:
             self._parts |= {f"{output}.{name}": part for name, part in channel.parts.items()}
 
         given = config.x_channels, config.d_channels
-        size = max(min(_JOURNAL_WORK // config.work, _JOURNAL_NUMBERS // sum(given), _MOST_JOURNAL), _LEAST_JOURNAL)
+        size = config.journal_samples
         self._journal = *(np.empty((size, count), self._dtype) for count in given), np.empty((size, given[1]), np.uint8)
         self._journal_size = size
         self._checkpoint: tuple[int, list[list[np.ndarray]]] = 0, []

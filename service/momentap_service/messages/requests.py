@@ -15,10 +15,8 @@ MAX_SETTINGS_BYTES = 1 << 16
 """A configuration or a retune. Real ones take a few hundred bytes."""
 JSON_BYTES_A_VALUE = 8
 """Parsed, a value takes this much or more, however short its text."""
-LIGHT_WORK = 2_000_000
-"""Up to this many multiply-adds, about 0.2 ms, a frame is filtered on the event loop."""
-SAMPLE_OVERHEAD = 200
-"""What a sample costs besides its taps, in multiply-adds."""
+LIGHT_NANOSECONDS = 200_000
+"""A frame that takes up to this long is filtered on the event loop."""
 LIGHT_FILTER_BYTES = 16 << 20
 """Now and then a frame makes a filter pass over all its memory, which for a larger one takes over 5 ms."""
 
@@ -27,7 +25,7 @@ def light_samples(config: Config) -> int:
     """The most samples that may be filtered on the event loop."""
     if config.nbytes > LIGHT_FILTER_BYTES or config.constellation:  # Any symbol may set off an acquisition.
         return 0
-    return LIGHT_WORK // (config.work + SAMPLE_OVERHEAD * config.d_channels)
+    return int(LIGHT_NANOSECONDS // config.nanoseconds)
 
 
 def parse_json(text: bytes, settings: Limits) -> dict[str, Any]:
