@@ -220,9 +220,8 @@ class Config(Settings):
         if self.monitor:  # Its twin has signals of its own.
             channel += signals + (sizes.capacity // sizes.stride + _MONITOR_VECTORS) * self.size * item
         journal = self.journal_samples * ((self.x_channels + self.d_channels) * item + self.d_channels)
-        alignment = (
-            self.align * _ALIGNMENT_SECONDS * min(max(int(self.rate or 16_000), 4096), 1 << 18) * self.inputs * item
-        )
+        second = min(max(int(self.rate or 16_000), 4096), 1 << 18)  # The range of delays is bounded in samples too.
+        alignment = self.align * _ALIGNMENT_SECONDS * second * self.inputs * item
         return channel * self.d_channels + journal + alignment
 
     def retuned(self, changes: dict[str, Any]) -> Self:

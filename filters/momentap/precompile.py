@@ -32,7 +32,7 @@ def main() -> None:
     signal = np.random.default_rng(0).standard_normal(40_000)
     for settings in usual_settings():
         f = Filter(**settings)
-        f.process(*[signal] * (2 if f.config.x_channels else 1))
+        f.process(*[signal] * (2 if f.config.x_channels and not f.config.constellation else 1))
         f.report()
 
 

@@ -24,7 +24,7 @@ def test_the_estimate_of_memory_is_within_a_factor_of_two(settings):
     def used():
         f = mt.Filter(**settings)
         for _ in range(2):
-            f.process(*(X, D)[not f.config.x_channels :])
+            f.process(*(X, D) if f.config.x_channels and not f.config.constellation else [D])
         return f
 
     used()  # Compiled code and tables are shared by all filters.

@@ -16,6 +16,8 @@ SETTINGS = {name: {"taps": 13, "rule": name, "monitor": False} for name in sorte
     "long": {"taps": 1024, "rule": {"name": "momentum", "step": 1e-5}, "monitor": False},
     "complex": {"taps": 13, "dtype": "complex64"},
     **{name: {"preset": name, "rate": 8000} for name in ("echo", "denoise", "hum", "enhance")},
+    **{name: {"preset": name, "rate": 8000} for name in ("voice", "identify", "equalize")},
+    "filtered-x": {"taps": 13, "secondary_path": [0, 0.8, 0.2], "missing": "skip"},
 }
 
 
@@ -31,7 +33,8 @@ _D = np.convolve(_X, [0, 0.5, -0.3, 0.1])[: len(_X)] + 0.01 * _NOISE
 
 
 def feed(f, part):
-    return (f.process(_X[part], _D[part]) if f.config.x_channels else f.process(_D[part]))[1]
+    alone = f.config.constellation or not f.config.x_channels
+    return (f.process(_D[part]) if alone else f.process(_X[part], _D[part]))[1]
 
 
 if __name__ == "__main__":
