@@ -69,7 +69,6 @@ class SampleBuffer(Stateful):
         self.history, self.end, self.origin, self._cursor = cursor.start, cursor.end, cursor.origin, cursor
         #: x with a row to a sample, so that a regressor is one run of memory.
         self.frames = aligned((self.end + _OVERRUN, sizes.inputs), self.dtype)
-        self.first_input = self.frames[:, 0]
         self.d, self.y, self.e = aligned((3, self.end + _OVERRUN), self.dtype)
         #: The step in force, which is 0 while the weights are held.
         self.step = aligned(self.end + _OVERRUN, np.float64)
