@@ -10,10 +10,12 @@ from momentap.errors import DivergenceError, InputError
 from momentap.monitor import Details, Report, Response
 from momentap.pipeline import validation
 from momentap.pipeline.channel import Channel
+from momentap.pipeline.loop import Loop
 from momentap.pipeline.pipeline import Pipeline
 from momentap.plots.equalizer import draw_equalizer
 from momentap.plots.monitor import draw_filter
 from momentap.rules.base import Rule
+from momentap.state import parted
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,6 +37,9 @@ class Filter:
 
     #: What the last DivergenceError offered.
     _stable_step: float | None = None
+
+    #: Made by the first call of `output`.
+    _loop: Loop | None = None
 
     def __init__(
         self,
@@ -65,7 +70,10 @@ class Filter:
         """The filter that `snapshot` stored. It continues exactly as the original would."""
         found = snapshot.unpack(data)
         made = cls.from_config(found.config)
-        made._pipeline.restore(found.position, found.state, migrated=found.version < snapshot.VERSION)
+        state, loop = parted(found.state, "loop")
+        made._pipeline.restore(found.position, state, migrated=found.version < snapshot.VERSION)
+        if loop:
+            made._open_loop().restore(loop)
         return made
 
     @property
@@ -76,12 +84,17 @@ class Filter:
     @property
     def position(self) -> int:
         """The number of samples taken so far."""
-        return self._pipeline.cursor.position
+        return self._pipeline.cursor.position + self.pending
+
+    @property
+    def pending(self) -> int:
+        """The samples that `output` has taken and that await their errors."""
+        return 0 if self._loop is None else self._loop.pending
 
     @property
     def latency(self) -> int:
         """The samples by which y and e lag: 0 for every sample-by-sample rule."""
-        return self._channel(0).engine.latency + sum(stage.latency for stage in self._pipeline.stages.values())
+        return self._pipeline.latency
 
     @property
     def weights(self) -> np.ndarray:
@@ -108,23 +121,34 @@ class Filter:
         for channel, own in zip(self._pipeline.changing(), each, strict=True):
             channel.current_monitor("true_weights are for").true_weights = own
 
-    def process(self, x: Any, d: Any = None, *, adapt: bool = True) -> tuple[Any, Any]:
+    def process(self, x: Any, d: Any = None, *, adapt: Any = True) -> tuple[Any, Any]:
         """Filter samples, and return y and e = d - y, each taken before its sample's update and shaped like d.
 
         x is (n,), or (n, inputs); d is (n,), or (n, outputs). Lists and single samples do too. A filter that makes
-        its own reference takes d alone. `adapt=False` holds the weights while the delay line moves on.
+        its own reference takes d alone. `adapt=False` holds the weights while the delay line moves on, and
+        `adapt` may also have a bool for each sample.
         """
         try:
-            return self._pipeline.process(x, d, adapt)
+            return (self._loop or self._pipeline).process(x, d, adapt)
         except DivergenceError as error:
             self._stable_step = error.stable_step
             raise
+
+    def output(self, x: Any) -> Any:
+        """Return y for these samples, from the present weights. The delay line moves on, and nothing is learnt."""
+        return (self._loop or self._open_loop()).output(x)
+
+    def update(self, e: Any, *, adapt: Any = True) -> None:
+        """Learn from errors that were measured outside: those of the oldest samples that await theirs."""
+        (self._loop or self._open_loop()).update(e, adapt)
 
     def report(self, output: int = 0) -> Report:
         """Whether the filter is working: measured and predicted misadjustment, a verdict and advice."""
         figures = {name: value for stage in self._pipeline.stages.values() for name, value in stage.figures().items()}
         failure = DivergenceError("", self.position, self._stable_step) if self._pipeline.diverged else None
         report = self._channel(output).report(failure, figures.get("delay", 0))
+        if self._loop is not None:
+            report = self._loop.amend(report)
         return report.model_copy(update=figures) if figures else report
 
     def details(self, output: int = 0, matrices: bool = False) -> Details:
@@ -154,18 +178,23 @@ class Filter:
     def reset(self) -> None:
         """Start over, as a new filter with the present settings and true weights."""
         known = self.true_weights
-        self._pipeline = Pipeline(self.config)
+        self._pipeline, self._loop = Pipeline(self.config), None
         if known is not None:
             self.true_weights = known
 
     def snapshot(self) -> bytes:
         """The whole state, versioned and checksummed, for `restore`."""
-        return snapshot.pack(self.config, self.position, self._pipeline.stored())
+        state = self._pipeline.stored()
+        if self._loop is not None and self._loop.end >= 0:
+            state |= {f"loop.{name}": array for name, array in self._loop.stored().items()}
+        return snapshot.pack(self.config, self._pipeline.cursor.position, state)
 
     def copy(self) -> Self:
         """An independent filter in the same state."""
         made = self.from_config(self.config)
         made._pipeline.copy_from(self._pipeline)
+        if self._loop is not None:
+            made._open_loop().restore(self._loop.stored())
         made._stable_step = self._stable_step
         return made
 
@@ -175,6 +204,10 @@ class Filter:
 
     def __repr__(self) -> str:
         return f"Filter{repr(self.config).removeprefix('Config')}"
+
+    def _open_loop(self) -> Loop:
+        self._loop = Loop(self._pipeline)
+        return self._loop
 
     def _channel(self, output: int) -> Channel:
         if output not in range(len(self._pipeline.channels)):
