@@ -14,12 +14,13 @@ import numpy as np
 from momentap.engine.base import GIVEN, Engine
 from momentap.engine.control import HOP
 from momentap.engine.memory import Directory
+from momentap.engine.newton.sums import lanes_for, slide
 from momentap.engine.time.direct import Direct
 from momentap.engine.time.driver import WEIGHTS
 from momentap.engine.time.recursion import textbook
 from momentap.jit.compile import routine
 from momentap.jit.sums import convolve
-from momentap.jit.vectors import ahead, aligned, call, pointer
+from momentap.jit.vectors import ahead, align_stack, aligned, call, pointer
 from momentap.state import Record, State, Stateful
 
 
@@ -28,6 +29,9 @@ class _Plan(Record):
     path_taps: int
     history: int
     path: int
+    #: The path with its last tap first, after the zeros that make it whole vectors; and that length.
+    padded_path: int
+    padded: int
     #: The plain x, y, and e = d - s∗y; then the engine's x, d and e.
     x: int
     y: int
@@ -49,7 +53,9 @@ class SecondaryPath(Stateful):
     def __init__(self, engine: Engine, path: Sequence[float]) -> None:
         self._engine, buffer, dtype = engine, engine.buffer, engine.sizes.dtype
         self.x, self.y, self.e = aligned((3, len(buffer.d)), dtype)
-        self._reversed, self._weights = np.array(path[::-1], dtype), np.zeros(engine.sizes.taps, dtype)
+        self._reversed, self._weights = aligned(len(path), dtype), np.zeros(engine.sizes.taps, dtype)
+        padded = aligned(len(path) + -len(path) % lanes_for(dtype), dtype)
+        self._reversed[:] = padded[-len(path) :] = path[::-1]
         self.driver = _driver(dtype)
         self.plan = Directory(
             _Plan,
@@ -57,6 +63,8 @@ class SecondaryPath(Stateful):
             path_taps=len(path),
             history=buffer.history,
             path=np.array(path, dtype),
+            padded_path=padded,
+            padded=len(padded),
             x=self.x,
             y=self.y,
             e=self.e,
@@ -92,7 +100,10 @@ class SecondaryPath(Stateful):
 
 @cache
 def _driver(dtype: np.dtype) -> Any:
+    lanes = lanes_for(dtype)
+
     def filtered_x(address: int, start: int, stop: int, job: int) -> int:
+        align_stack()
         plan = pointer(address, _Plan)
         path, x, y, e = (
             pointer(plan.path, dtype),
@@ -100,7 +111,9 @@ def _driver(dtype: np.dtype) -> Any:
             pointer(plan.y, dtype),
             pointer(plan.e, dtype),
         )
-        convolve(path, plan.path_taps, ahead(x, start), ahead(pointer(plan.filtered, dtype), start), stop - start)
+        padded_path, filtered = pointer(plan.padded_path, dtype), pointer(plan.filtered, dtype)
+        for t in range(start, stop, 4 * lanes):
+            slide(padded_path, plan.padded, ahead(x, t + 1 - plan.padded), ahead(filtered, t), dtype.type, lanes)
         if plan.direct:
             pointer(plan.direct, Direct).x = 0 if job == GIVEN else plan.x
             for t in range(start, stop):

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from momentap.config import Config
-from momentap.engine.base import GAP, HOLD
+from momentap.engine.base import GAP, GIVEN, HOLD
 
 
 class Gaps(NamedTuple):
@@ -27,10 +27,12 @@ class Gaps(NamedTuple):
     def bridge(self, config: Config, x: np.ndarray, d: np.ndarray, jobs: np.ndarray) -> "Bridged":
         """Fill in signals of at least one sample. `jobs` is (n, columns of d)."""
         x, d = x.reshape(len(jobs), -1), d.reshape(jobs.shape)
-        (x, x_age), (d, d_age) = _held(x, self.x), _held(d, self.d)
-        left = np.maximum(config.taps - x_age, self.spoilt - np.arange(len(x))[:, None])
+        (x, x_age), (d, d_age) = held(x, self.x), held(d, self.d)
+        reach = config.taps + len(config.secondary_path or [1]) - 1
+        left = np.maximum(reach - x_age, self.spoilt - np.arange(len(x))[:, None])
         spoilt = left > 0 if config.channels and config.x_channels else (left > 0).any(axis=1, keepdims=True)
-        jobs = np.where(d_age == 0, GAP, np.where(spoilt & (jobs != GAP), HOLD, jobs)).astype(np.uint8, order="C")
+        unknown = (d_age == 0) | (jobs == GAP) | (spoilt & (jobs == GIVEN))  # With GIVEN, d holds an error.
+        jobs = np.where(unknown, GAP, np.where(spoilt, HOLD, jobs)).astype(np.uint8, order="C")
         missing = np.concatenate([self.late, d_age == 0])
         after = Gaps(x[-1].copy(), d[-1].copy(), np.maximum(left[-1] - 1, 0), missing[len(d) :].copy())
         return Bridged(x, d, jobs, missing[: len(d)], after)
@@ -45,7 +47,7 @@ class Bridged(NamedTuple):
     after: Gaps
 
 
-def _held(signal: np.ndarray, before: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def held(signal: np.ndarray, before: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The signal with each NaN replaced by the value before it, and each sample's distance from the last NaN."""
     gap, rows = np.isnan(signal), np.arange(len(signal))[:, None]
     known = np.maximum.accumulate(np.where(gap, 0, rows + 1))

@@ -4,6 +4,7 @@ A call is undone by going back to a checkpoint and running the calls since then 
 So a short call pays only for a copy of its samples, and no part needs code of its own for undoing.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -129,6 +130,23 @@ class Pipeline:
                 validation.check(self.config, x, d)
                 self.diverged = isinstance(error, DivergenceError)
             raise
+
+    def run_compiled(self, kernel: Callable[..., int], plan: int, samples: np.ndarray) -> bool:
+        """Let `kernel(plan, route, samples, count)` take a short call through `feed` by itself, in the journal's room.
+
+        If it returns anything but DONE, this returns False, and nothing has changed.
+        """
+        journalled, done = self._route.journal_fill, False
+        try:
+            if done := not kernel(plan, self._address, id(samples), len(samples)):
+                self.diverged = False
+            return done
+        except BaseException:
+            done = False
+            raise
+        finally:
+            if not done and self._route.journal_fill != journalled:
+                self._undo(journalled)
 
     def _jobs(self, adapt: Any, count: int) -> np.ndarray:
         """A job for each sample of d."""

@@ -68,14 +68,17 @@ def _arrange_symbols(config: Config, x: Any, d: Any, peak: float) -> tuple[np.nd
 
 def check_values(config: Config, x: np.ndarray, d: np.ndarray) -> None:
     """Raise InputError for the first sample that is infinite, past the limit, or NaN where that is no gap."""
-    if config.missing == "skip":
-        x, d = (np.where(np.isnan(signal), 0, signal) for signal in (x, d))
-    check_finite(config, "x", x.reshape(-1, config.x_channels or 1))
-    check_finite(config, "d", d.reshape(-1, config.d_channels))
+    check_signal(config, "x", x.reshape(-1, config.x_channels or 1))
+    check_signal(config, "d", d.reshape(-1, config.d_channels))
+
+
+def check_signal(config: Config, name: str, signal: np.ndarray) -> None:
+    """`check_values` for one two-dimensional array."""
+    check_finite(config, name, np.where(np.isnan(signal), 0, signal) if config.missing == "skip" else signal)
 
 
 def check_finite(config: Config, name: str, signal: np.ndarray) -> None:
-    """`check_values` for one two-dimensional array."""
+    """The same where NaN is no gap."""
     limit = sample_limit(config.dtype)
     if not signal.size or (signal.size < 4096 and signal.dtype.kind in "fc" and _is_small(signal, limit)):
         return
@@ -106,6 +109,12 @@ def mask(adapt: Any, count: int, columns: int) -> np.ndarray:
     if flags.shape not in ((), (count,), (count, columns)):
         raise InputError(f"adapt has shape {flags.shape}, but there are {count} samples")
     return np.broadcast_to((flags != 0).T, (columns, count)).T.astype(np.uint8, order="C")
+
+
+def check_loop(config: Config) -> None:
+    """Raise InputError unless the filter has `output` and `update`."""
+    if config.align or config.suppress or config.reference is not None:
+        raise InputError("output and update need a filter without align, suppress or reference: use process")
 
 
 def arrange_x(config: Config, x: Any) -> tuple[np.ndarray, tuple[int, ...]]:

@@ -6,7 +6,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import lfilter
 
 import momentap as mt
-from momentap.pipeline.loop import MOST_LATE
+from momentap import snapshot
+from momentap.pipeline.queue import MOST_LATE
+from tests.filters.pipeline.test_interrupts import interrupted
 from tests.filters.signals import db, in_chunks, noise, response, system
 
 TAPS = 21
@@ -82,8 +84,10 @@ def test_output_runs_the_learnt_system_on_new_input(settings):
     y = np.r_[f.output(X[8000:8500] + offset), f.output(X[8500] + offset), f.copy().output(list(X[8501:] + offset))]
     assert db(D[8000:], y + offset - D[8000:]) > 25
     f.process([], [])
+    assert (f.position, f.pending) == (8501, 501)
+    f.process(X[8501] + offset, D[8501] - offset, adapt=False)
     assert_array_equal(f.weights, weights)
-    assert (f.position, f.pending) == (8501, 0)
+    assert (f.position, f.pending) == (8502, 0)
 
 
 @pytest.mark.parametrize("settings", [{"inputs": 2, "outputs": 3}, {"channels": 2}], ids=str)
@@ -145,3 +149,147 @@ def test_a_model_with_the_wrong_phase_is_named(rule):
     e = duct(f, x, lfilter(PATH, 1, d), PATH)
     assert "phase of secondary_path" in f.report().advice[0]
     assert rule or db(d[-10_000:], e[-10_000:]) > -1
+
+
+def test_adaptive_momentum_with_late_errors_is_the_papers_recursion():
+    f = mt.Filter(TAPS, mt.AdaptiveMomentum(step=0.01, offset=50), secondary_path=PATH)
+    simulated, (w, m), heard = f.copy(), np.zeros((2, TAPS)), duct(f, X, lfilter(PATH, 1, D), PATH, block=1)
+    for t, (u, e) in enumerate(zip(regressors(lfilter(PATH, 1, X)), heard, strict=True), 1):
+        m = m + (0.01 / (t + 50) * e - min(0.01, 1 / max(u @ u, 1e-9)) * (u @ m)) * u
+        w = w + m
+    assert_allclose(f.weights, w, rtol=0, atol=1e-11)
+    assert_allclose(simulated.process(X, lfilter(PATH, 1, D))[1], heard, rtol=0, atol=1e-10)
+    assert db(H, w - H) > 15
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("missing", ["refuse", "skip"])
+def test_how_calls_are_cut_and_restored_changes_no_bit(dtype, missing):
+    x, d, h = system(12_000, TAPS, dtype=dtype)
+    d, rng, memory = lfilter(PATH, 1, d), np.random.default_rng(0), np.zeros(len(PATH) - 1)
+    whole, cut = (mt.Filter(TAPS, secondary_path=PATH, dtype=dtype, missing=missing) for _ in range(2))
+    for at in range(0, len(x), 100):
+        given, split = x[at : at + 100].copy(), rng.integers(101)
+        if at in (3000, 6000):
+            for f in (whole, cut):
+                f.retune(step=0.05 if at == 3000 else None)
+        y = whole.output(given := np.where((missing == "skip") & (rng.random(100) < 0.002), np.nan, given))
+        first = cut.output(given[:split])
+        cut = [cut, cut.copy(), restored(cut)][rng.integers(3)]
+        assert_array_equal(np.r_[first, cut.output(list(given[split:]))], y)
+        played, memory = lfilter(PATH, 1, y, zi=memory)
+        e = (d[at : at + 100] - played).astype(dtype)
+        e[50] = np.nan if missing == "skip" else e[50]
+        whole.update(e), cut.update(e[:split]), cut.update(list(e[split:]))
+    assert cut.snapshot() == whole.snapshot()
+    assert db(h, whole.weights - h) > 25
+
+
+@pytest.mark.parametrize("rule", [None, mt.LMS(step=0.004)], ids=["automatic", "textbook"])
+@pytest.mark.parametrize("count", [16, 9000])
+def test_an_interrupted_call_changes_nothing(rule, count):
+    f = mt.Filter(TAPS, rule, secondary_path=PATH)
+    duct(f, X[:1000], D[:1000], PATH)
+    for call in (lambda f: f.output(X[:count]), lambda f: f.update(0.01 * D[:count])):
+        before, twin, lines = f.snapshot(), f.copy(), 0
+        call(twin)
+        while interrupted(lambda call=call: call(f), lines):
+            assert f.snapshot() == before
+            lines += 1 + lines // 20
+        assert f.snapshot() == twin.snapshot()
+
+
+def test_an_update_that_diverges_changes_nothing():
+    f = mt.Filter(TAPS, mt.LMS(step=1e6), secondary_path=PATH)
+    f.output(100 * X[:32])
+    before = f.snapshot()
+    with pytest.raises(mt.DivergenceError):
+        f.update(1e50 * np.sign(D[:32]))
+    assert f.snapshot() == before
+
+
+def test_a_forged_loop_is_refused_or_runs_and_restores_again():
+    f = mt.Filter(TAPS, secondary_path=PATH)
+    duct(f, X[:1000], D[:1000], PATH), f.output(X[:20])
+    found = snapshot.unpack(f.snapshot())
+    places = [("loop.runaway", field) for field in found.state["loop.runaway"].dtype.names]
+    for name, field in [*places, ("loop.x", 0), ("loop.y", 0), ("loop.ends", slice(1)), ("loop.ends", slice(1, 2))]:
+        for value in (0, -1, 5, 2**62 if name == "loop.ends" else 1e300):
+            (state := found.state | {name: found.state[name].copy()})[name][field] = value
+            try:
+                forged = mt.Filter.restore(snapshot.pack(found.config, found.position, state))
+                assert np.isfinite(duct(forged, X[:600], D[:600], PATH, block=100)).all()
+            except mt.InputError:
+                continue
+            assert restored(forged).report() == forged.report()
+
+
+def test_a_gap_in_x_is_bridged_and_teaches_nothing():
+    f, x = mt.Filter(TAPS, mt.LMS(step=0.004), secondary_path=PATH, missing="skip"), X[:100].copy()
+    f.weights, x[50] = H, np.nan
+    assert_allclose(f.output(x), regressors(np.where(np.isnan(x), X[49], x)) @ H, atol=1e-12)
+    spoilt = 50 + TAPS + len(PATH) - 1
+    f.update(np.r_[np.zeros(50), np.ones(spoilt - 50)])
+    assert_array_equal(f.weights, H)
+    f.update([1.0])
+    assert not np.array_equal(f.weights, H)
+
+
+def test_samples_that_are_given_up_leave_the_offset_alone():
+    f = mt.Filter(TAPS, center=True)
+    f.process(X, D + 100)
+    y = [f.output(X) for _ in range(10)][-1]
+    assert abs(y.mean() - 100) < 0.5
+
+
+LATE_PATH = np.r_[np.zeros(100), PATH]
+TONES = np.sin(0.08 * np.arange(24_000)) + 0.5 * np.sin(0.24 * np.arange(24_000))
+
+
+def loudest(e, d):
+    """The loudest 500 samples of e over those of d, in dB."""
+    return db(*(max(each.reshape(-1, 500), key=np.linalg.norm) for each in (e, d)))
+
+
+@pytest.mark.parametrize("gain", [0.5, 0.2])
+def test_a_model_that_is_too_faint_is_made_up_for(gain):
+    d = lfilter(LATE_PATH, 1, np.roll(TONES, 5)) + 1e-3 * noise(np.random.default_rng(0), len(TONES))
+    f = mt.Filter(64, secondary_path=gain * LATE_PATH)
+    e = duct(f, TONES, d, LATE_PATH, block=32)
+    assert loudest(e, d) < 20
+    assert db(d[-4000:], e[-4000:]) > 30
+    assert gain == 0.5 or "times louder" in f.report().advice[-1]
+
+
+@pytest.mark.parametrize("degrees", [80, 90, 100])
+def test_a_phase_on_the_edge_of_stability_does_not_grow_for_ever(degrees):
+    t = np.arange(100_000)
+    x = np.sin(np.radians(degrees) * t)
+    d = np.roll(x, 9) + 0.01 * noise(np.random.default_rng(0), len(t))
+    e = duct(mt.Filter(16, secondary_path=[0, 0, 1]), x, d, [0, 1], block=100)
+    assert loudest(e, d) < 20
+
+
+@pytest.mark.parametrize("scene", ["x starts faintly", "the noise swells", "the path flips"])
+def test_a_right_model_is_never_blamed_and_y_stays_in_bounds(scene):
+    rng, t = np.random.default_rng(0), np.arange(len(TONES))
+    x = TONES * (np.minimum(t / 8000, 1) ** 3 if scene == "x starts faintly" else 1)
+    change = {"the noise swells": np.clip((t - 8000) / 3000, 0.01, 1), "the path flips": np.sign(10_000.5 - t)}
+    wanted = change.get(scene, 1) * lfilter(LATE_PATH, 1, np.roll(x, 5))
+    d, f = wanted + 0.1 * noise(rng, len(t)), mt.Filter(32, secondary_path=LATE_PATH)
+    e = duct(f, x, d, LATE_PATH, block=32)
+    assert loudest(e, d) < 8
+    assert db(wanted[-4000:], (e - d + wanted)[-4000:]) > 15
+    assert not any("secondary" in line for line in f.report().advice)
+
+
+@pytest.mark.parametrize("rule", [None, mt.NLMS(step=0.05, eps=1e-3)], ids=["automatic", "textbook"])
+def test_the_monitor_measures_the_excess_error_that_the_microphone_hears(rule):
+    rng = np.random.default_rng(0)
+    x, floor = noise(rng, 120_000), 0.1 * noise(rng, 120_000)
+    f = mt.Filter(TAPS, rule, secondary_path=PATH)
+    e = duct(f, x, lfilter(np.convolve(PATH, H), 1, x) + floor, PATH, block=8 if rule else 100)
+    report = f.report()
+    true = 10 ** (db((e - floor)[-report.window :], floor[-report.window :]) / 10)
+    assert report.state == "steady"
+    assert abs(report.misadjustment.measured - true) < max(0.3 * true, 0.003)
