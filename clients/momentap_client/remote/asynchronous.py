@@ -14,7 +14,7 @@ from momentap.errors import InputError, MomentapError
 from momentap.monitor import Details, Report, Response
 from momentap.pipeline import validation
 from momentap.rules.base import Rule
-from momentap.wire import ServiceError, events
+from momentap.wire import Block, ServiceError, events
 from momentap_client.remote.address import Address
 from momentap_client.remote.calls import Call, Samples
 from momentap_client.remote.failures import Backoff
@@ -31,7 +31,7 @@ HASTY_SECONDS = 2
 class AsyncRemoteFilter:
     """The methods of `Filter` as coroutines. Calls take effect in the order in which they start.
 
-    The first `process` makes this client the filter's one writer. Until then it only looks on, and disturbs nobody.
+    The first samples make this client the filter's one writer. Until then it only looks on, and disturbs nobody.
     """
 
     def __init__(
@@ -77,6 +77,11 @@ class AsyncRemoteFilter:
         return self._session.position
 
     @property
+    def pending(self) -> int:
+        """The samples that `output` has taken and that await their errors."""
+        return self._session.pending
+
+    @property
     def latency(self) -> int:
         return self._session.latency
 
@@ -95,34 +100,59 @@ class AsyncRemoteFilter:
 
     # Samples
 
-    async def process(self, x: Any, d: Any = None, *, adapt: bool = True) -> tuple[Any, Any]:
+    async def process(self, x: Any, d: Any = None, *, adapt: Any = True) -> tuple[Any, Any]:
         """As `Filter.process`. The whole input is checked before any of it is sent."""
         return await (await self.submit(x, d, adapt=adapt))
 
-    async def submit(self, x: Any, d: Any = None, *, adapt: bool = True) -> asyncio.Future[tuple[Any, Any]]:
+    async def submit(self, x: Any, d: Any = None, *, adapt: Any = True) -> asyncio.Future[tuple[Any, Any]]:
         """Send samples, waiting only for room in the window, and return a future of y and e.
 
         If a call fails, those submitted after it go on, as they would on a local filter.
         """
         async with self._turn:
-            link, config = self._open_link, self.config
+            config = self._open_link.session.config
             x, d, shape = validation.arrange(config, x, d)
             validation.check_values(config, x, d)
-            session = link.session
-            if not session.is_writer:
-                await self._command(CONTINUE)
-            call, start = Samples(session, len(d), shape), 0
-            try:
-                while start < len(d) and not call.done():
-                    piece = slice(start, min(start + session.frame_samples, len(d)))
-                    frame = session.layout.pack_request(x[piece], d[piece])
-                    link.submit(Request(frame, call, piece.stop - start, bool(adapt)))
-                    await link.room()
-                    start = piece.stop
-            except BaseException:
-                call.future.cancel()
-                raise
-            return call.future
+            return await self._send(Block("process", x, d, _flags(adapt, d)), shape)
+
+    async def output(self, x: Any) -> Any:
+        """As `Filter.output`."""
+        async with self._turn:
+            validation.check_loop(config := self._open_link.session.config)
+            x, shape = validation.arrange_x(config, x)
+            validation.check_signal(config, "x", x)
+            answer = await self._send(Block("output", x, None), shape)
+        return await answer
+
+    async def update(self, e: Any, *, adapt: Any = True) -> None:
+        """As `Filter.update`."""
+        async with self._turn:
+            validation.check_loop(config := self._open_link.session.config)
+            validation.check_signal(config, "e", e := validation.arrange_e(config, e))
+            answer = await self._send(Block("update", None, e, _flags(adapt, e)), ())
+        await answer
+
+    async def _send(self, block: Block, shape: tuple[int, ...]) -> asyncio.Future[Any]:
+        link, session, count = self._open_link, self._session, len(block)
+        if not session.is_writer:
+            await self._command(CONTINUE)
+        tagged, most = block.call != "process" or block.adapt is not True, session.frame_samples
+        if tagged:  # How the calls of a loop are cut decides which samples are given up, so they stay whole.
+            most = min(most, session.tagged_samples) if block.call == "process" else session.tagged_samples
+        if block.call == "update" and count > most:
+            raise InputError(f"update has {count:,} errors, but the service takes at most {most:,} at a time")
+        call, start, layout = Samples(session, block, shape), 0, session.layout
+        try:
+            while start < count and not call.done():
+                piece = block if count <= most else block[start : start + most]
+                frame = layout.pack_tagged(piece) if tagged else layout.pack_request(piece.x, piece.d)  # type: ignore[arg-type]
+                link.submit(Request(frame, call, min(most, count - start), block.call, tagged))
+                await link.room()
+                start += most
+        except BaseException:
+            call.future.cancel()
+            raise
+        return call.future
 
     # Looking
 
@@ -150,7 +180,7 @@ class AsyncRemoteFilter:
         return await self._read("/response", Response.model_validate_json, lambda r: r.position, output=output)
 
     async def snapshot(self) -> bytes:
-        return await self._read("/snapshot", bytes, lambda data: snapshot.peek(data).position)
+        return await self._read("/snapshot", bytes, lambda data: snapshot.peek(data).position + self.pending)
 
     # Changing
 
@@ -288,6 +318,8 @@ class AsyncRemoteFilter:
             while True:
                 if session.is_writer:
                     await self._command(barrier)
+                    if not session.shows_in_position:
+                        await self._command(barrier := SAVE)
                 answer = parse(await self._http.call("GET", path, **query))
                 if not session.is_writer or position(answer) == session.position:
                     return answer
@@ -309,6 +341,10 @@ class AsyncRemoteFilter:
 
     def _as_json(self, name: str, weights: Any) -> Any:
         return wire.to_json(validation.numbers(self.config, name, weights))
+
+
+def _flags(adapt: Any, d: np.ndarray) -> bool | np.ndarray:
+    return adapt if type(adapt) is bool else validation.mask(adapt, *d.shape)
 
 
 def _as_given(settings: dict[str, Any]) -> dict[str, Any]:

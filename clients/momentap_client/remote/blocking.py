@@ -25,6 +25,8 @@ else:
     from uvloop import new_event_loop
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from momentap.filter import Filter
 
 T = TypeVar("T")
@@ -75,6 +77,10 @@ class RemoteFilter:
         return self._current().position
 
     @property
+    def pending(self) -> int:
+        return self._current().pending
+
+    @property
     def latency(self) -> int:
         return self._remote.latency
 
@@ -94,12 +100,18 @@ class RemoteFilter:
     def true_weights(self, weights: Any) -> None:
         self._run(self._remote.set_true_weights, weights)
 
-    def process(self, x: Any, d: Any = None, *, adapt: bool = True) -> tuple[Any, Any]:
+    def process(self, x: Any, d: Any = None, *, adapt: Any = True) -> tuple[Any, Any]:
         """As `Filter.process`, for any length. The whole input is checked before any of it is sent.
 
         A long call goes as several frames. If it fails midway, `position` says how far the filter got.
         """
         return self._run(self._remote.process, x, d, adapt=adapt)
+
+    def output(self, x: Any) -> Any:
+        return self._run(self._remote.output, x)
+
+    def update(self, e: Any, *, adapt: Any = True) -> None:
+        self._run(self._remote.update, e, adapt=adapt)
 
     def report(self, output: int = 0) -> Report:
         return self._run(self._remote.report, output)
@@ -113,6 +125,12 @@ class RemoteFilter:
 
     def response(self, output: int = 0) -> Response:
         return self._run(self._remote.response, output)
+
+    def plot(self, output: int = 0) -> "Figure":
+        return self.copy().plot(output)
+
+    def warm_up(self) -> None:
+        """Nothing is left to do, since the service compiles the monitor when it loads a filter."""
 
     def retune(self, **changes: Any) -> None:
         self._run(self._remote.retune, **changes)

@@ -15,6 +15,7 @@ from momentap import wire
 from momentap.config import Config
 from momentap.errors import MomentapError
 from momentap.wire import ServiceError, events
+from momentap.wire.blocks import Call
 
 log = logging.getLogger("momentap.client")
 
@@ -46,8 +47,10 @@ class Request:
     message: bytes | str
     caller: Caller | None = None
     samples: int = 0
-    adapt: bool = True
+    call: Call = "process"
+    tagged: bool = False
     start: int = 0
+    """The session's progress before it."""
     alone: bool = False
     """It is sent when all before it are answered, and nothing follows until it is."""
 
@@ -73,6 +76,7 @@ class Session:
     def __init__(self, description: dict[str, Any], buffer_bytes: int, force: bool = False) -> None:
         self.epoch: str = description["epoch"]
         self.position: int = description["position"]
+        self.pending: int = description.get("pending", 0)
         """After the last answer received."""
         self.latency: int = description["latency"]
         self.config = Config.parse(description["config"])
@@ -80,15 +84,26 @@ class Session:
         self.layout = wire.Layout(self.config, "f32" if single else "f64")
         self.frame_samples = 0
         """The most that one frame should hold; known once the server has said hello."""
+        self.tagged_samples = 0
+        """The most that the server takes in a tagged frame, even one with a mask."""
         self.recovered = False
         """This connection has finished its replay, or has answered a caller."""
         self._name, self._buffer_bytes, self._force = secrets.token_hex(16), buffer_bytes, force
         self._waiting: deque[Request] = deque()
         self._sent: deque[Request] = deque()
         self._journal: deque[Request] = deque()
-        self._sent_samples = self._journal_bytes = 0
-        self._greeted = self._halted = self._asked_to_confirm = False
-        self._adapt = True
+        self._sent_samples = self._journal_bytes = self._updated = 0
+        self._greeted = self._halted = self._asked_to_confirm = self._tagged = False
+
+    @property
+    def progress(self) -> int:
+        """The position as resumable mode counts it: with the errors that `update` has taken."""
+        return self.position + self._updated
+
+    @property
+    def shows_in_position(self) -> bool:
+        """Whether a filter at this `position` must have had every frame."""
+        return not self._journal or self._journal[-1].call == "process"
 
     @property
     def is_writer(self) -> bool:
@@ -109,7 +124,7 @@ class Session:
     def query(self) -> dict[str, Any]:
         """The query of the next connection."""
         query = {"format": self.layout.format, "report": 0, "halt": 1, "session": self._name, "epoch": self.epoch}
-        return query | ({"received": self.position} if self.is_writer else {"force": int(self._force)})
+        return query | ({"received": self.progress} if self.is_writer else {"force": int(self._force)})
 
     # Towards the server
 
@@ -136,9 +151,9 @@ class Session:
             else:
                 if request.message is SAVE:
                     yield self._acknowledgement()
-                if request.samples and request.adapt != self._adapt:
-                    self._adapt = request.adapt
-                    yield self._send(Request(text(events.Adapt(on=request.adapt))))
+                if request.samples and request.tagged != self._tagged:
+                    self._tagged = request.tagged
+                    yield self._send(Request(text(events.Tag(on=request.tagged))))
                 yield self._send(self._waiting.popleft())
 
     def _send(self, request: Request) -> bytes | str:
@@ -148,7 +163,7 @@ class Session:
 
     def _acknowledgement(self) -> str:
         self._asked_to_confirm = False
-        return text(events.Ack(position=self.position))
+        return text(events.Ack(position=self.progress))
 
     def _window_is_full(self) -> bool:
         return len(self._sent) >= WINDOW_MESSAGES or self._sent_samples >= WINDOW_FRAMES * self.frame_samples
@@ -172,7 +187,7 @@ class Session:
                 self._greet(event)
             case events.Result():
                 if event.request == events.TYPES[events.Save]:
-                    self._forget_before(event.position)
+                    self._forget_before(event.position + event.updated)
                 elif event.config:
                     self.config = Config.parse(event.config)
                 self._answered(event)
@@ -188,18 +203,20 @@ class Session:
                 self.config = Config.parse(event.config)
 
     def _greet(self, hello: events.Hello) -> None:
-        start = hello.position
+        start = hello.position + hello.updated
         if not self.is_writer:
-            self.position = start
+            self.position, self.pending = hello.position, hello.pending
         replay = [frame for frame in self._journal if frame.start >= start]
-        if start != (replay[0].start if replay else self.position):
-            detail = f"the server is at position {start}, from which this client cannot reach {self.position}"
+        if start != (replay[0].start if replay else self.progress):
+            detail = f"the server is at position {start}, from which this client cannot reach {self.progress}"
             raise ServiceError("position_conflict", f"{detail}: its store has lost data", position=start)
         self._waiting.extendleft(reversed(replay))
         self.config = Config.parse(hello.config)
         fitting = min(FRAME_BYTES // self.layout.sample_bytes, FRAME_WORK // self.config.work)
         self.frame_samples = max(1, min(fitting, hello.limits["samples"]))
-        self._greeted = self._adapt = True
+        room = (hello.limits["max_message_bytes"] - 1) // (self.layout.sample_bytes + self.config.d_channels)
+        self.tagged_samples = max(1, min(room, hello.limits["samples"]))
+        self._greeted, self._tagged = True, False
 
     def _answered(self, answer: Any) -> None:
         request = self._sent.popleft()
@@ -207,8 +224,12 @@ class Session:
         if caller := request.caller:
             self.recovered = True
             if request.samples:
-                request.caller, request.start = None, self.position
-                self.position += request.samples
+                request.caller, request.start = None, self.progress
+                if request.call == "update":
+                    self._updated += request.samples
+                else:
+                    self.position += request.samples
+                answer, self.pending = self.layout.split_tagged_answer(answer) if request.tagged else (answer, 0)
                 self._journal.append(request)
                 self._journal_bytes += len(request.message) + FRAME_OVERHEAD
             caller.answered(answer)

@@ -4,6 +4,7 @@ docs/protocol.md describes the same protocol for other languages.
 """
 
 from momentap.wire.arrays import from_json, to_json
+from momentap.wire.blocks import Block
 from momentap.wire.frames import Format, Layout, Output
 from momentap.wire.messages import (
     CLOSE_CODE_BASE,
@@ -22,6 +23,7 @@ __all__ = [
     "NAME_PATTERN",
     "SUBPROTOCOL",
     "TOKEN_SUBPROTOCOL",
+    "Block",
     "Format",
     "Layout",
     "Output",

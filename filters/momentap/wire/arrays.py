@@ -1,4 +1,4 @@
-"""Arrays in JSON: nested lists of numbers, or `{"re": ..., "im": ...}` for complex ones."""
+"""Arrays in JSON: nested lists of numbers, or `{"re": ..., "im": ...}` for complex ones. NaN is null."""
 
 from typing import Annotated, Any
 
@@ -8,12 +8,14 @@ from pydantic import WithJsonSchema
 
 from momentap.errors import InputError
 
-_NUMBERS: Any = {"type": "number"}
+_NUMBERS: Any = {"type": ["number", "null"]}
 for _ in range(3):
     _NUMBERS = {"anyOf": [{"type": "number"}, {"type": "array", "items": _NUMBERS}]}
 _COMPLEX = {"type": "object", "properties": {"re": _NUMBERS, "im": _NUMBERS}, "required": ["re", "im"]}
 JsonArray = Annotated[Any, WithJsonSchema({"anyOf": [*_NUMBERS["anyOf"], _COMPLEX]})]
 """An array as a model's field. `from_json` checks it, far faster than the model could."""
+JsonMask = Annotated[Any, WithJsonSchema({"type": ["boolean", "array"]})]
+"""`adapt` as a model's field: one bool, or one for each sample."""
 
 
 def to_json(array: NDArray[Any]) -> Any:
@@ -45,6 +47,8 @@ def _real(value: Any, name: str) -> NDArray[np.float64]:
     kinds = set(map(type, rows))
     if kinds <= {float, int}:
         return np.fromiter(rows, np.float64, len(rows))
+    if kinds <= {float, int, type(None)}:
+        return np.array(rows, np.float64)
     if kinds == {list}:
         if len(set(map(len, rows))) > 1:
             raise InputError(f"the rows of {name} differ in length")
@@ -53,6 +57,6 @@ def _real(value: Any, name: str) -> NDArray[np.float64]:
             raise InputError(f"{name} has more than three dimensions")
         values = _real(inner, f"{name} (flattened)")
         return values.reshape(len(rows), len(rows[0]), *values.shape[1:])
-    index = next(i for i, item in enumerate(rows) if type(item) not in (float, int))
-    found = {str: "text", bool: "true or false", list: "a list", dict: "an object"}.get(type(rows[index]))
-    raise InputError(f"{name} must hold numbers, but index {index} is {found or 'null (or NaN)'}")
+    index = next(i for i, item in enumerate(rows) if type(item) not in (float, int, type(None)))
+    found = {str: "text", bool: "true or false", list: "a list", dict: "an object"}[type(rows[index])]
+    raise InputError(f"{name} must hold numbers, but index {index} is {found}")

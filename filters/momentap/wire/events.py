@@ -6,7 +6,7 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, StrictBool, Str
 
 from momentap.errors import InputError
 from momentap.model import Settings
-from momentap.wire.arrays import JsonArray
+from momentap.wire.arrays import JsonArray, JsonMask
 from momentap.wire.messages import encode
 
 MAX_POSITION = 2**62
@@ -19,12 +19,32 @@ class Command(Settings):
     """From the client. An unknown field is refused."""
 
 
-class Samples(Command):
-    x: JsonArray = Field(None, description="The reference: numbers, or rows of one number for each input.")
-    d: JsonArray = Field(None, description="The signal to match.")
-    adapt: StrictBool | None = Field(None, description="False holds the weights.")
+class Signals(Command):
     position: Position | None = Field(None, description="That of the first sample; makes a retry safe.")
     epoch: Label | None = Field(None, description="Refuse unless the filter is in this epoch.")
+
+
+_X = "The reference: numbers, or rows of one number for each input."
+_ADAPT = "False holds the weights. A list has a value for each sample."
+
+
+class Samples(Signals):
+    x: JsonArray = Field(None, description=_X)
+    d: JsonArray = Field(None, description="The signal to match.")
+    adapt: JsonMask = Field(None, description=_ADAPT)
+
+
+class Output(Signals):
+    x: JsonArray = Field(description=_X)
+
+
+class Update(Signals):
+    e: JsonArray = Field(description="The errors of the oldest samples that await theirs.")
+    adapt: JsonMask = Field(None, description=_ADAPT)
+
+
+class Tag(Command):
+    on: StrictBool
 
 
 class Adapt(Command):
@@ -62,6 +82,8 @@ class Event(BaseModel):
 
 class Hello(Event):
     position: int
+    pending: int = 0
+    updated: int = 0
     config: dict[str, Any]
     limits: dict[str, int]
 
@@ -69,6 +91,7 @@ class Hello(Event):
 class Result(Event):
     request: str
     position: int
+    updated: int = 0
     config: dict[str, Any] | None = None
 
 
@@ -103,7 +126,7 @@ class Confirm(Event):
 
 
 COMMANDS: dict[str, type[Command]] = {"process": Samples}
-COMMANDS |= {kind.__name__.lower(): kind for kind in (Adapt, Retune, Reset, Save, Continue, Ack)}
+COMMANDS |= {kind.__name__.lower(): kind for kind in (Output, Update, Tag, Adapt, Retune, Reset, Save, Continue, Ack)}
 EVENTS: dict[str, type[Event]] = {"warning": StoreWarning}
 EVENTS |= {kind.__name__.lower(): kind for kind in (Hello, Result, Error, Saved, Report, Retuned, Confirm)}
 TYPES = {kind: name for name, kind in (COMMANDS | EVENTS).items()}

@@ -37,7 +37,9 @@ def decode(text: str | bytes) -> dict[str, Any]:
     except orjson.JSONDecodeError as error:
         near = error.doc[error.pos : error.pos + 12]
         if near.lstrip("-").startswith(("NaN", "Infinity")):
-            raise InputError(f"numbers must be finite: NaN or Infinity at character {error.pos}") from None
+            raise InputError(
+                f"numbers must be finite: NaN or Infinity at character {error.pos}; a gap is null"
+            ) from None
         raise InputError(f"not valid JSON: {error}") from None
     if not isinstance(message, dict):
         raise InputError("expected a JSON object, {...}")

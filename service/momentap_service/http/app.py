@@ -12,7 +12,7 @@ from starlette.middleware.cors import CORSMiddleware
 from momentap.config import Config
 from momentap.presets import PRESETS
 from momentap.rules import RULES
-from momentap.wire.events import Samples
+from momentap.wire.events import Output, Samples, Update
 from momentap_service import dashboard
 from momentap_service.http import problems
 from momentap_service.http.access import AccessControl
@@ -54,7 +54,7 @@ def create_app(service: Service, routers: Sequence[APIRouter] = ()) -> FastAPI:
     # The last one added sees a request first.
     app.add_middleware(AccessControl, settings=service.settings)
     if origins := [origin.rstrip("/") for origin in service.settings.allowed_origins]:
-        exposed = ["Momentap-Position", "Momentap-Epoch", "Momentap-Clipped"]
+        exposed = ["Momentap-Position", "Momentap-Pending", "Momentap-Epoch", "Momentap-Clipped"]
         app.add_middleware(
             CORSMiddleware, allow_origins=origins, allow_methods=["*"], allow_headers=["*"], expose_headers=exposed
         )
@@ -67,7 +67,7 @@ def create_app(service: Service, routers: Sequence[APIRouter] = ()) -> FastAPI:
 
 def _complete(openapi: dict[str, Any], service: Service) -> dict[str, Any]:
     """Add the schemas of the bodies that the routes read themselves."""
-    models = (Samples, schemas.NewWeights, schemas.TrueWeights, schemas.Problem, Config)
+    models = (Samples, Output, Update, schemas.NewWeights, schemas.TrueWeights, schemas.Problem, Config)
     _, found = models_json_schema([(m, "validation") for m in models], ref_template="#/components/schemas/{model}")
     components = openapi["components"]
     known = components["schemas"] = found["$defs"] | components["schemas"]

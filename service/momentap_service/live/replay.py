@@ -6,6 +6,8 @@
   lists those made since, so that a replay applies each at its own position;
 - an HTTP call with a position (`last_call`): the base is the state before it, which answers a repeat.
 
+A session's positions are those of `progress`, which counts errors too, since `update` leaves the filter's alone.
+
 Answers themselves are never stored, because they would be a recording.
 """
 
@@ -21,7 +23,7 @@ from momentap.errors import InputError
 from momentap.filter import Filter
 from momentap.pipeline import validation
 from momentap.wire import ServiceError
-from momentap.wire.frames import Array
+from momentap.wire.blocks import Answer, Array, Block
 from momentap_service.stores.base import Row
 from momentap_service.stores.meta import Meta, Retune
 
@@ -36,6 +38,8 @@ class PendingCheckpoint(NamedTuple):
     snapshot: bytes
     version: int
     applied: int
+    counts: dict[str, Any]
+    """The fields of its `Meta` that samples change."""
     newest: bool = True
     """Nothing later has been stored, so this can be stored alone."""
 
@@ -67,6 +71,8 @@ class ReplayState:
     arguments: dict[str, Any] | None = None
     keep: bool = True
     """False for a filter that lives in memory alone."""
+    updated: int = 0
+    """The errors that `update` has taken in this session."""
 
     @classmethod
     def begin(
@@ -93,7 +99,13 @@ class ReplayState:
             retunes=meta.retunes,
             applied=len(meta.retunes),
             arguments=meta.arguments,
+            updated=meta.updated,
         )
+
+    @property
+    def progress(self) -> int:
+        """Every frame of a session moves this on by its length."""
+        return self.filter.position + self.updated
 
     def draft(self, share: bool = False) -> Self:
         """A copy to change, which takes this one's place once it is durable."""
@@ -114,10 +126,14 @@ class ReplayState:
         if epoch and epoch != self.epoch:
             raise self.eviction(epoch)
 
-    def expect_position(self, position: int | None) -> None:
-        if position not in (None, here := self.filter.position):
-            detail = f"the filter is at position {here}, not {position}"
-            raise ServiceError("position_conflict", detail, position=here)
+    def expect_position(self, position: int | None, block: Block) -> None:
+        """`position` is that of the block's first sample. For errors, that is the oldest that awaits one."""
+        here, pending = self.filter.position, self.filter.pending
+        first = here - pending if block.call == "update" else here
+        if position not in (None, first):
+            what = "the next error belongs to" if block.call == "update" else "the filter is at"
+            detail = f"{what} position {first}, not {position}"
+            raise ServiceError("position_conflict", detail, position=here, pending=pending)
 
     def eviction(self, epoch: str) -> ServiceError:
         """The error that closes a writer which attached in `epoch`."""
@@ -127,53 +143,52 @@ class ReplayState:
 
     # Samples
 
-    def process(self, x: Array | None, d: Array, adapt: bool, session: str | None) -> tuple[Array, Array]:
-        """Filter one frame of a stream. If this raises, nothing has changed."""
+    def process(self, block: Block, session: str | None) -> Answer:
+        """Take one frame of a stream. If this raises, nothing has changed."""
         if session is not None and self.applied < len(self.retunes):
-            answer = self._replay(x, d, adapt)
+            answer = self._replay(block)
         elif session is None and self.base:
             filter = self.view()
-            answer = filter.process(x, d, adapt=adapt)
+            answer = _run(filter, block)
             self._drop_base(filter)
         else:
-            answer = self.filter.process(x, d, adapt=adapt)
+            answer = _run(self.filter, block)
         self.version += 1
+        if block.call == "update" and session:
+            self.updated += len(block)
         return answer
 
-    def call(self, x: Array | None, d: Array, adapt: bool, position: int | None) -> tuple[Array, Array]:
-        """Filter the samples of an HTTP call, on a draft. With a position, a repeat gets the same answer."""
-        digest = None if position is None else _digest(x, d, adapt, position)
+    def call(self, block: Block, position: int | None) -> Answer:
+        """Take the samples of an HTTP call, on a draft. With a position, a repeat gets the same answer."""
+        digest = None if position is None else _digest(block, position)
         if digest and digest == self.last_call:
-            return Filter.restore(self.base).process(x, d, adapt=adapt)
-        self.expect_position(position)
+            return _run(Filter.restore(self.base), block)
+        self.expect_position(position, block)
         self._drop_base()
         if position is not None:
             self.base, self.base_position, self.last_call = self.filter.snapshot(), position, digest
-        return self.filter.process(x, d, adapt=adapt)
+        return _run(self.filter, block)
 
-    def _replay(self, x: Array | None, d: Array, adapt: bool) -> tuple[Array, Array]:
-        """Filter a frame in pieces, with the retunes that fall inside it or at its end."""
-        filter, applied, start = self.filter.copy(), self.applied, self.filter.position
-        rows, columns = validation.check(filter.config, x, d)
-        y, e = np.empty((2, *d.shape), filter.config.dtype)
-
-        def run(stop: int) -> None:
-            piece = slice(filter.position - start, stop - start)
-            y[piece].flat, e[piece].flat = filter.process(rows[piece], columns[piece], adapt=adapt)
-
-        for retune in self.retunes[applied:]:
-            if retune.position <= start + len(rows):
-                run(retune.position)
+    def _replay(self, block: Block) -> Answer:
+        """Take a frame in pieces, with the retunes that fall inside it or at its end."""
+        filter, start, done, answers = self.filter.copy(), self.progress, 0, []
+        if block.call == "process":
+            validation.check(filter.config, block.x, block.d)
+        due = [retune for retune in self.retunes[self.applied :] if retune.position <= start + len(block)]
+        for retune in (*due, None):
+            stop = len(block) if retune is None else retune.position - start
+            answers.append(_run(filter, block[done:stop]))
+            done = stop
+            if retune:
                 filter.retune(**retune.changes)
-                applied += 1
-        run(start + len(rows))
-        self.filter, self.applied = filter, applied
+        self.filter, self.applied = filter, self.applied + len(due)
+        y, e = (None if parts[0] is None else np.concatenate(parts) for parts in zip(*answers, strict=True))
         return y, e
 
     def _drop_base(self, settled: Filter | None = None) -> None:
         self.filter = settled or self.view()
         self.base, self.last_call, self.session, self.pending = b"", None, None, None
-        self.retunes, self.applied, self.acknowledged = (), 0, -1
+        self.retunes, self.applied, self.acknowledged, self.updated = (), 0, -1, 0
 
     # Changes, each made on a draft
 
@@ -186,21 +201,21 @@ class ReplayState:
             if attached:
                 raise ServiceError("unacknowledged", f"the writer has not acknowledged {MAX_RETUNES} retunes")
             self._drop_base()
-        position = max(self.filter.position, self.acknowledged, *(r.position for r in self.retunes[-1:]))
-        is_due = self.applied == len(self.retunes) and self.acknowledged <= self.filter.position
+        position = max(self.progress, self.acknowledged, *(r.position for r in self.retunes[-1:]))
+        is_due = self.applied == len(self.retunes) and self.acknowledged <= self.progress
         filter = self.filter if is_due else self.settled()
         filter.retune(**changes)
         self.config = filter.config.model_dump(mode="json")
         if self.session:
             self.retunes += (Retune(position, changes, floating=not attached),)
             self.applied += is_due
-        return position
+        return position - self.updated
 
     def reset(self, epoch: str | None, session: str | None = None) -> None:
         """Start over. A `session` that asks for this carries on in the new epoch."""
         if epoch == self.epoch:
             return  # This is a repeat of the reset that began the epoch.
-        if session and self.acknowledged < self.filter.position:
+        if session and self.acknowledged < self.progress:
             raise ServiceError("unacknowledged", "acknowledge every answer before a reset")
         self._drop_base()
         self.filter.reset()
@@ -239,6 +254,7 @@ class ReplayState:
             return
         true_weights = self.filter.true_weights
         self.filter = Filter.restore(self.base)
+        self.updated = self.base_position - self.filter.position
         if not np.array_equal(true_weights, self.filter.true_weights):  # type: ignore[arg-type]
             self.filter.true_weights = true_weights
         self.retunes = tuple(
@@ -247,43 +263,43 @@ class ReplayState:
         )
         self.applied, self.acknowledged, self.pending = 0, received, None
         for retune in self.retunes:
-            if retune.position <= self.filter.position:
+            if retune.position <= self.progress:
                 self.filter.retune(**retune.changes)
                 self.applied += 1
 
     # Checkpoints
 
     def acknowledge(self, position: int) -> None:
-        if position > max(self.filter.position, self.acknowledged):
+        if position > max(self.progress, self.acknowledged):
             raise InputError(f"position {position} cannot be acknowledged: it has not been answered")
         self.acknowledged = max(self.acknowledged, position)
 
     @property
     def needs_replay(self) -> bool:
         """Whether the session's client still has to keep frames."""
-        return self.base_position < self.filter.position
+        return self.base_position < self.progress
 
     @property
     def needs_acknowledgement(self) -> bool:
         """Whether an ack would let the next checkpoint hold one snapshot, and not two."""
-        return self.needs_replay and self.acknowledged < (self.pending or self.filter).position
+        return self.needs_replay and self.acknowledged < (self.pending.position if self.pending else self.progress)
 
     def begin_checkpoint(self) -> PendingCheckpoint:
         last = self.pending  # A prompt acknowledgement comes before the next frame.
         snapshot = last.snapshot if last and last.version == self.version else self.filter.snapshot()
-        self.pending = PendingCheckpoint(self.filter.position, snapshot, self.version, self.applied)
+        self.pending = PendingCheckpoint(self.progress, snapshot, self.version, self.applied, self._counts())
         return self.pending
 
     def checkpoint(self, streaming: bool, compact: bool = False) -> Checkpoint:
         """What to store. A `compact` checkpoint may stop at an acknowledged pending one, and so hold one snapshot."""
-        if self.session and self.acknowledged >= self.filter.position:
+        if self.session and self.acknowledged >= self.progress:
             self.begin_checkpoint()
             compact = True
         if (pending := self.pending) and pending.position <= self.acknowledged:
             self.base, self.base_position, self.pending = pending.snapshot, pending.position, None
             self.retunes, self.applied = self.retunes[pending.applied :], self.applied - pending.applied
             if compact and pending.newest and not self.retunes:
-                meta = replace(self.meta(streaming), position=pending.position, version=pending.version)
+                meta = replace(self.meta(streaming), **pending.counts, version=pending.version)
                 return Checkpoint(Row(meta.encode(), pending.snapshot), pending.version, pending.position)
         elif pending:
             self.pending = pending._replace(newest=False)
@@ -297,7 +313,6 @@ class ReplayState:
             version=self.version,
             created=self.created,
             config=self.config,
-            position=self.filter.position,
             latency=self.filter.latency,
             x_channels=self.filter.config.x_channels,
             session=self.session,
@@ -307,7 +322,11 @@ class ReplayState:
             streamed_at=time.time() if streaming else 0,
             arguments=self.arguments,
             keep=self.keep,
+            **self._counts(),
         )
+
+    def _counts(self) -> dict[str, Any]:
+        return {"position": self.filter.position, "pending": self.filter.pending, "updated": self.updated}
 
 
 def epoch_changed(epoch: str) -> ServiceError:
@@ -318,8 +337,19 @@ def _name_epoch(name: str | None) -> str:
     return name or secrets.token_hex(8)
 
 
-def _digest(x: Array | None, d: Array, adapt: bool, position: int) -> str:
-    digest = hashlib.sha256(repr((position, adapt, d.shape, d.dtype.str)).encode())
-    for signal in (d,) if x is None else (x, d):
-        digest.update(signal.tobytes())
-    return digest.hexdigest()
+def _run(filter: Filter, block: Block) -> Answer:
+    if block.call == "process":
+        return filter.process(block.x, block.d, adapt=block.adapt)
+    if block.call == "output":
+        return filter.output(block.x), None
+    filter.update(block.d, adapt=block.adapt)
+    return None, None
+
+
+def _digest(block: Block, position: int) -> str:
+    arrays = [each for each in (block.adapt, block.x, block.d) if isinstance(each, np.ndarray)]
+    described = position, None if arrays[0] is block.adapt else block.adapt, arrays[-1].shape, arrays[-1].dtype.str
+    digest = hashlib.sha256(repr(described).encode())
+    for array in arrays:
+        digest.update(array.tobytes())
+    return digest.hexdigest() if block.call == "process" else f"{block.call} {digest.hexdigest()}"

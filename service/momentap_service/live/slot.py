@@ -150,7 +150,8 @@ class Slot:
 
     async def advance(self, process: Callable[[ReplayState], T], light: bool) -> T:
         """As `change`, for samples. The draft shares the filter, and a snapshot undoes a failure."""
-        state, position, before = self.state, self.state.filter.position, b""
+        state, before = self.state, b""
+        counts = state.filter.position, state.filter.pending
 
         def build() -> tuple[ReplayState, T]:
             nonlocal before
@@ -161,7 +162,7 @@ class Slot:
             return await self.replace(build, light and self.light)
         except BaseException as error:
             self.divergences += isinstance(error, DivergenceError)
-            if state.filter.position != position:
+            if (state.filter.position, state.filter.pending) != counts:
                 state.filter = await run(lambda: Filter.restore(before))
             raise
 

@@ -12,7 +12,7 @@ import orjson
 
 from momentap import wire
 from momentap.errors import InputError
-from momentap.wire.frames import Array
+from momentap.wire.blocks import Array
 
 SLICE_BYTES = 1 << 16
 SLICE_VALUES = 1 << 12
@@ -56,7 +56,7 @@ def _decode_in_slices(text: bytes) -> dict[str, Any]:
             kept_to = closing + 1
     message = wire.decode(b"".join([*rest, text[kept_to:]]))
     for holder in (message, *(value for value in message.values() if isinstance(value, dict))):
-        for key in holder.keys() & {"x", "d", "weights", "re", "im"}:
+        for key in holder.keys() & {"x", "d", "e", "weights", "re", "im"}:
             if isinstance(holder[key], str):
                 holder[key] = arrays.pop(holder[key], holder[key])
     if arrays:

@@ -2,11 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+
 from momentap import wire
 from momentap.config import Config
 from momentap.errors import InputError
-from momentap.wire.events import Retune, Samples
-from momentap.wire.frames import Array
+from momentap.pipeline import validation
+from momentap.wire.blocks import Answer, Array, Block
+from momentap.wire.events import Output, Retune, Samples, Update
 from momentap_service import limits
 from momentap_service.messages import long_json
 from momentap_service.settings import Limits
@@ -38,19 +41,43 @@ def parse_json(text: bytes, settings: Limits) -> dict[str, Any]:
     return long_json.decode(text)
 
 
-def signals(samples: Samples, config: Config) -> tuple[Array | None, Array]:
-    """(x, d) of a JSON request. The one signal of a filter with no reference may go by either name."""
-    if config.x_channels:
-        if samples.x is None or samples.d is None:
-            raise InputError(f"{'x' if samples.x is None else 'd'} is missing")
-        return wire.from_json(samples.x, "x"), wire.from_json(samples.d, "d")
-    if (samples.x is None) == (samples.d is None):
+def block(command: Samples | Output | Update, config: Config, adapt: bool) -> tuple[Block, tuple[int, ...]]:
+    """The samples of a JSON request, and the shape of the signals in its answer. `adapt` is the default."""
+    if isinstance(command, Output):
+        validation.check_loop(config)
+        x, shape = validation.arrange_x(config, wire.from_json(command.x, "x"))
+        return Block("output", x, None), shape
+    if isinstance(command, Update):
+        e = validation.arrange_e(config, wire.from_json(command.e, "e"))
+        return Block("update", None, e, _mask(command.adapt, adapt, e)), ()
+    if config.x_channels and command.x is None:
+        raise InputError("x is missing")
+    if not config.x_channels and (command.x is None) == (command.d is None):  # Its signal may go by either name.
         raise InputError("this filter has no reference, and takes one signal: give d alone")
-    return None, wire.from_json(samples.x if samples.d is None else samples.d, "d")
+    given = (
+        None if value is None else wire.from_json(value, name) for name, value in (("x", command.x), ("d", command.d))
+    )
+    x, d, shape = validation.arrange(config, *given)
+    columns = d[:, 0] if config.d_channels == 1 else d
+    return Block("process", x if config.x_channels else None, columns, _mask(command.adapt, adapt, d)), shape
 
 
-def answer(y: Array, e: Array, output: wire.Output) -> dict[str, Any]:
-    return {"y": long_json.to_json(y), "e": long_json.to_json(e)} if output == "ye" else {"e": long_json.to_json(e)}
+def _mask(given: Any, default: bool, d: Array) -> bool | Array:
+    if given is None or isinstance(given, bool):
+        return default if given is None else given
+    if not isinstance(given, list):
+        raise InputError(f"adapt should be true or false, or a list with one for each sample, not {given!r:.40}")
+    try:
+        flags = np.asarray(given)
+    except ValueError:
+        raise InputError("the rows of adapt differ in length") from None
+    return validation.mask(flags, *d.shape)
+
+
+def answer(signals: Answer, shape: tuple[int, ...], output: wire.Output) -> dict[str, Any]:
+    y, e = signals
+    shown = {"y": y if output == "ye" or e is None else None, "e": e}
+    return {name: long_json.to_json(each.reshape(shape)) for name, each in shown.items() if each is not None}
 
 
 def changes(retune: Retune, config: Config, settings: Limits) -> dict[str, Any]:

@@ -45,9 +45,13 @@ class FrameQuery(WriteQuery):
     output: Output = Field("ye", description="Whether to answer with y and e, or e alone.")
 
 
-class ProcessQuery(FrameQuery):
-    adapt: bool = Field(True, description="False holds the weights.")
+class OutputQuery(FrameQuery):
     position: Position | None = Field(None, description="That of the first sample; makes a retry safe.")
+
+
+class ProcessQuery(OutputQuery):
+    adapt: bool = Field(True, description="False holds the weights.")
+    mask: bool = Field(False, description="A binary frame ends with a byte for each value of d or e: 0 holds there.")
 
 
 class StreamQuery(FrameQuery):
@@ -76,6 +80,7 @@ class FilterInfo(BaseModel):
     name: str
     config: Config
     position: int = Field(description="Samples taken so far.")
+    pending: int = Field(description="Samples that `output` has taken and that await their errors.")
     epoch: str = Field(description="Changes whenever positions are reused.")
     latency: int = Field(description="Samples by which y and e lag.")
     x_channels: int = Field(description="Channels of x in a frame.")
@@ -102,8 +107,9 @@ class Page(BaseModel):
 
 class Processed(BaseModel):
     y: JsonArray = None
-    e: JsonArray
+    e: JsonArray = None
     position: int = Field(description="After the last sample.")
+    pending: int
     epoch: str
 
 

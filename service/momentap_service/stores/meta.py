@@ -36,6 +36,8 @@ class Meta:
     arguments: dict[str, Any] | None = None
     """What the creating call said, before any default was filled in. The first release did not store it."""
     keep: bool = True
+    pending: int = 0
+    updated: int = 0
 
     def encode(self) -> bytes:
         text = wire.encode(self)
@@ -52,7 +54,7 @@ class Meta:
 
     def describe(self, name: str, streaming: bool) -> dict[str, Any]:
         """The filter as the protocol shows it."""
-        shown = ("config", "position", "epoch", "latency", "x_channels", "keep")
+        shown = ("config", "position", "pending", "epoch", "latency", "x_channels", "keep")
         return {"name": name, **{field: getattr(self, field) for field in shown}, "streaming": streaming}
 
 

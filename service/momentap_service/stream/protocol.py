@@ -7,7 +7,7 @@ from momentap import wire
 from momentap.config import Config
 from momentap.errors import InputError, MomentapError
 from momentap.wire import ServiceError, events
-from momentap.wire.frames import Array
+from momentap.wire.blocks import Answer, Block, Call
 from momentap_service import limits
 from momentap_service.live.replay import ReplayState
 from momentap_service.messages import requests
@@ -37,12 +37,14 @@ class Protocol:
         self._max_samples = settings.max_work // config.work
         self._light_samples = requests.light_samples(config)
         self._light_bytes = self._light_samples * self.layout.sample_bytes
-        self._adapt, self._halted = True, False
+        self._adapt, self._halted, self._tagged = True, False, False
+        self._compiled: dict[Call, Config] = {}
+        """The settings with which each call of a loop last ran. With others it may have to compile."""
 
     def hello(self, name: str, state: ReplayState) -> events.Hello:
         samples = min(self._max_samples, self._settings.max_message_bytes // self.layout.sample_bytes)
         fields = state.meta().describe(name, streaming=True) | self._query.model_dump(include={"format", "output"})
-        return events.Hello(**fields, limits=self._settings.in_force() | {"samples": samples})
+        return events.Hello(**fields, limits=self._settings.in_force() | {"samples": samples}, updated=state.updated)
 
     def receive(self, state: ReplayState, data: bytes, is_text: bool, light_only: bool = False) -> Reply | None:
         """Take one message. An error that this raises goes to `refuse`, and the state is then unchanged.
@@ -52,10 +54,18 @@ class Protocol:
         if light_only and len(data) > (LIGHT_JSON_BYTES if is_text else self._light_bytes):
             return None
         if not is_text:
-            x, d = self.layout.unpack_request(data)
-            y, e = self._filter(state, x, d, self._adapt)
+            layout, adapt = self.layout, self._adapt
+            block = (
+                layout.unpack_tagged(data, adapt)
+                if self._tagged
+                else Block("process", *layout.unpack_request(data), adapt)
+            )
+            if (answer := self._filter(state, block, light_only)) is None:
+                return None
             self.answered += 1
-            return self.layout.pack_answer(y, e)
+            return (
+                layout.pack_tagged_answer(answer, state.filter.pending) if self._tagged else layout.pack_answer(*answer)
+            )
         fields = requests.parse_json(data, self._settings)
         try:
             return self._dispatch(state, events.read_command(fields), light_only)
@@ -73,14 +83,16 @@ class Protocol:
     def _dispatch(self, state: ReplayState, command: events.Command, light_only: bool) -> Reply | None:
         session = self._query.session
         match command:
-            case events.Samples():
+            case events.Samples() | events.Output() | events.Update():
                 state.expect(command.epoch)
-                state.expect_position(command.position)
-                x, d = requests.signals(command, self._config)
-                if light_only and len(d) > self._light_samples:
+                block, shape = requests.block(command, self._config, self._adapt)
+                state.expect_position(command.position, block)
+                if (answer := self._filter(state, block, light_only)) is None:
                     return None
-                y, e = self._filter(state, x, d, self._adapt if command.adapt is None else command.adapt)
-                return self._result(state, command, **requests.answer(y, e, self._query.output))
+                return self._result(state, command, **requests.answer(answer, shape, self._query.output))
+            case events.Tag():
+                self._tagged = command.on
+                return self._result(state, command, on=command.on)
             case events.Adapt():
                 self._adapt = command.on
                 return self._result(state, command, on=command.on)
@@ -106,17 +118,28 @@ class Protocol:
                 return command
         raise NotImplementedError(type(command))
 
-    def _filter(self, state: ReplayState, x: Array | None, d: Array, adapt: bool) -> tuple[Array, Array]:
+    def _filter(self, state: ReplayState, block: Block, light_only: bool) -> Answer | None:
         if self._halted:
             raise ServiceError("skipped", 'not applied, because of an earlier error: send {"type": "continue"}')
-        if len(d) > self._max_samples:
-            limits.check_work(self._config, len(d), self._settings)
-        answer = state.process(x, d, adapt, self._query.session)
+        if (count := len(block)) > self._max_samples:
+            limits.check_work(self._config, count, self._settings)
+        call, filter = block.call, state.filter
+        # A call may give up the pending samples, which is as much work as filtering them.
+        if light_only and (
+            count + filter.pending > self._light_samples
+            or (call != "process" and self._compiled.get(call) is not filter.config)
+        ):
+            return None
+        answer = state.process(block, self._query.session)
+        if call != "process" and count:
+            self._compiled[call] = state.filter.config
         self.frames += 1
-        self.samples += len(d)
+        self.samples += count * (call != "update")
         return answer
 
     def _result(self, state: ReplayState, command: events.Command, **fields: Any) -> bytes:
         self.answered += 1
         request = events.TYPES[type(command)]
+        counts = {"pending": state.filter.pending, "updated": state.updated}
+        fields |= {name: count for name, count in counts.items() if count}
         return events.write(events.Result(request=request, position=state.filter.position, **fields))

@@ -15,7 +15,9 @@ def test_the_replay_buffer_is_bounded_when_the_server_never_checkpoints_by_itsel
     caller = SimpleNamespace(done=lambda: False, answered=answers.append)
     for _ in range(500):
         session.submit(Request(bytes(1600), caller, samples=100))
-    session.receive(wire.encode({"type": "hello", "limits": {"samples": 1000}, **FILTER}).decode())
+    session.receive(
+        wire.encode({"type": "hello", "limits": {"samples": 1000, "max_message_bytes": 1 << 16}, **FILTER}).decode()
+    )
     position = saved = acknowledged = 0
     while messages := list(session.outgoing()):
         for message in messages:

@@ -7,12 +7,16 @@ import numpy as np
 import pytest
 
 import momentap as mt
-from momentap.wire import ServiceError
+from momentap.wire import Block, ServiceError
 from momentap_service.live.replay import MAX_RETUNES, ReplayState
 from momentap_service.stores.meta import Meta
 from tests.service.talk import LMS, expected, signals
 
 SIZE = 10
+
+
+def as_bytes(answer):
+    return np.transpose([each for each in answer if each is not None]).tobytes()
 
 
 class World:
@@ -37,9 +41,11 @@ class World:
 
     def frame(self):
         if self.attached:
-            at = self.state.filter.position
-            y, e = self.state.process(self.x[at : at + SIZE], self.d[at : at + SIZE], True, "s")
-            self.in_flight.append((at, np.column_stack([y, e]).tobytes()))
+            at = self.state.progress
+            self.in_flight.append((at, as_bytes(self.state.process(self.block(at), "s"))))
+
+    def block(self, at):
+        return Block("process", self.x[at : at + SIZE], self.d[at : at + SIZE])
 
     def deliver(self):
         if self.in_flight:
@@ -60,7 +66,7 @@ class World:
 
     def retune(self):
         changes = {"step": self.random.uniform(0.001, 0.05)}
-        position = self.change(lambda draft: draft.retune(changes, self.attached))
+        position = self.change(lambda draft: draft.retune(changes, self.attached)) + self.state.updated
         (self.retunes if self.attached else self.unplaced).append((position, changes))
 
     def cut(self):
@@ -77,14 +83,21 @@ class World:
         self.cut()
         assert self.state.resume_position("s", self.received) == self.received
         self.change(lambda draft: draft.attach("s", self.received))
-        assert self.kept_from <= self.state.filter.position <= self.received
+        assert self.kept_from <= self.state.progress <= self.received
         self.retunes += [(max(position, self.received), changes) for position, changes in self.unplaced]
         self.attached, self.unplaced = True, []
 
 
-@pytest.mark.parametrize("seed", range(25))
-def test_the_output_is_that_of_an_unbroken_run(seed):
-    world = World(seed)
+class LoopWorld(World):
+    def block(self, at):
+        """Two calls of output, and then their errors."""
+        piece = slice(at, at + SIZE)
+        return (
+            Block("output", self.x[piece], None) if at // SIZE % 4 < 2 else Block("update", None, 0.1 * self.d[piece])
+        )
+
+
+def live_through(world):
     odds = {"frame": 14, "deliver": 10, "acknowledge": 2, "begin_checkpoint": 2, "checkpoint": 2}
     odds |= {"retune": 2, "cut": 0.3, "crash": 0.7, "resume": 1.5}
     for step in world.random.choices(list(odds), list(odds.values()), k=300):
@@ -93,7 +106,26 @@ def test_the_output_is_that_of_an_unbroken_run(seed):
     while world.received < len(world.x):
         world.frame()
         world.deliver()
-    assert b"".join(world.answers.values()) == expected(world.x, world.d, retunes=world.retunes)
+    return b"".join(world.answers.values())
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_the_output_is_that_of_an_unbroken_run(seed):
+    world = World(seed)
+    assert live_through(world) == expected(world.x, world.d, retunes=world.retunes)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_so_is_that_of_a_loop(seed):
+    world, f, outputs = LoopWorld(seed), mt.Filter(**LMS), []
+    answers = live_through(world)
+    for at in range(0, len(world.x), SIZE):
+        for position, changes in world.retunes:
+            if position == at:
+                f.retune(**changes)
+        block = world.block(at)
+        outputs.append(f.output(block.x).tobytes() if block.call == "output" else f.update(block.d) or b"")
+    assert answers == b"".join(outputs)
 
 
 def test_an_acknowledged_checkpoint_holds_one_snapshot():

@@ -1,13 +1,13 @@
 """Samples in and out: one call at a time, or as a stream."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response, WebSocket
 
 from momentap import wire
 from momentap.errors import InputError, MomentapError
-from momentap.wire.events import Samples
-from momentap.wire.frames import Array
+from momentap.wire import events
+from momentap.wire.blocks import Answer, Block, Call
 from momentap_service import limits
 from momentap_service.http.problems import problem_response
 from momentap_service.http.routes.exchange import (
@@ -23,7 +23,7 @@ from momentap_service.http.routes.exchange import (
 from momentap_service.live.registry import ANY_WRITER, NO_WRITER
 from momentap_service.live.replay import ReplayState
 from momentap_service.messages import requests
-from momentap_service.messages.schemas import Processed, ProcessQuery, StreamQuery
+from momentap_service.messages.schemas import OutputQuery, Processed, ProcessQuery, StreamQuery
 from momentap_service.service import Service
 from momentap_service.stream.handler import Stream, close_with
 from momentap_service.transport.websocket import EXTENSION, Connection, Disconnected
@@ -35,16 +35,34 @@ LIGHT_BODY_BYTES = 1 << 13
 """A longer body is always handled in a thread. A shorter one is taken to hold a sample in every 4 bytes."""
 
 
-@router.post(
-    "/process",
-    response_model=Processed,
-    responses={200: {"content": BINARY_CONTENT}},
-    openapi_extra=documented_body("Samples", {"x": [1, 0, 0, 0], "d": [0.5, -0.2, 0.1, 0]}, binary=True),
-)
+def _documented(schema: str, example: object) -> dict[str, Any]:
+    body = documented_body(schema, example, binary=True)
+    return {"response_model": Processed, "responses": {200: {"content": BINARY_CONTENT}}, "openapi_extra": body}
+
+
+@router.post("/process", **_documented("Samples", {"x": [1, 0, 0, 0], "d": [0.5, -0.2, 0.1, 0]}))
 async def process(
     name: Name, query: Annotated[ProcessQuery, Query()], request: Request, service: TheService
 ) -> Response:
     """Filter samples, given as JSON or as a binary frame, and answer in kind."""
+    return await _answer("process", name, query, request, service)
+
+
+@router.post("/output", **_documented("Output", {"x": [1, 0, 0, 0]}))
+async def output(name: Name, query: Annotated[OutputQuery, Query()], request: Request, service: TheService) -> Response:
+    """Give y for these samples. Nothing is learnt until `update` brings their errors."""
+    return await _answer("output", name, ProcessQuery(**dict(query)), request, service)
+
+
+@router.post("/update", **_documented("Update", {"e": [0.1, 0, 0, 0]}))
+async def update(
+    name: Name, query: Annotated[ProcessQuery, Query()], request: Request, service: TheService
+) -> Response:
+    """Learn from errors that were measured outside: those of the oldest samples that await theirs."""
+    return await _answer("update", name, query, request, service)
+
+
+async def _answer(call: Call, name: str, query: ProcessQuery, request: Request, service: Service) -> Response:
     media = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     is_frame = media == BINARY or ("format" in request.query_params and media != "application/json")
     async with body(request, service) as content, sole_writer(request, name, query) as slot:
@@ -52,25 +70,26 @@ async def process(
         slot.state.expect(query.epoch)
         layout, before = wire.Layout(config, query.format, query.output), slot.state.filter.position
 
-        def call(draft: ReplayState, x: Array | None, d: Array, adapt: bool, at: int | None) -> tuple[Array, Array]:
-            limits.check_work(config, len(d), service.settings)
-            return draft.call(x, d, adapt, at)
+        def run(draft: ReplayState, block: Block, position: int | None) -> tuple[Answer, dict[str, Any]]:
+            limits.check_work(config, len(block), service.settings)
+            answer = draft.call(block, query.position if position is None else position)
+            return answer, {"position": draft.filter.position, "pending": draft.filter.pending, "epoch": draft.epoch}
 
         def answer_frame(draft: ReplayState) -> Response:
-            frame = layout.pack_answer(*call(draft, *layout.unpack_request(content), query.adapt, query.position))
-            facts = {"Position": draft.filter.position, "Epoch": draft.epoch, "Clipped": layout.clipped}
-            return Response(frame, 200, {f"Momentap-{key}": str(value) for key, value in facts.items()}, BINARY)
+            answer, facts = run(draft, layout.unpack_block(content, call, query.adapt, query.mask), None)
+            frame, facts["clipped"] = layout.pack_answer(*answer), layout.clipped
+            return Response(frame, 200, {f"Momentap-{key.title()}": str(value) for key, value in facts.items()}, BINARY)
 
         def answer_json(draft: ReplayState) -> Response:
-            samples = Samples.parse(requests.parse_json(content, service.settings))
-            draft.expect(samples.epoch)
-            adapt = query.adapt if samples.adapt is None else samples.adapt
-            position = query.position if samples.position is None else samples.position
-            y, e = call(draft, *requests.signals(samples, config), adapt, position)
-            facts = {"position": draft.filter.position, "epoch": draft.epoch}
-            return json_response(requests.answer(y, e, query.output) | facts)
+            command = events.COMMANDS[call].parse(requests.parse_json(content, service.settings))
+            assert isinstance(command, events.Samples | events.Output | events.Update)
+            draft.expect(command.epoch)
+            block, shape = requests.block(command, config, query.adapt)
+            answer, facts = run(draft, block, command.position)
+            return json_response(requests.answer(answer, shape, query.output) | facts)
 
         light = len(content) <= min(4 * requests.light_samples(config), LIGHT_BODY_BYTES)
+        light &= call == "process" and not slot.state.filter.pending  # A loop may compile, or give up many samples.
         response = await slot.advance(answer_frame if is_frame else answer_json, light)
         service.metrics.frames += 1
         service.metrics.samples += slot.state.filter.position - before

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from momentap import snapshot, wire
 from momentap.config import Config
 from momentap.filter import Filter
-from momentap.wire.frames import Array
+from momentap.wire.blocks import Array
 from momentap_service import limits
 from momentap_service.http.routes.exchange import (
     BINARY,
