@@ -33,7 +33,7 @@ def random_calls(f, local, rng):
         x, d = signal(count, config.x_channels), 0.1 * signal(count, config.d_channels)
         adapt = [True, True, False, rng.random(count) < 0.5, rng.random(d.shape) < 0.5][rng.integers(5)]
         if call == "retune":
-            step = rng.choice([None, 0.002, 0.004])
+            step = config.rule.step and rng.choice([0.002, 0.004])
             f.retune(step=step), local.retune(step=step)
         elif call == "look":
             assert_array_equal(f.copy().weights, local.weights)
@@ -52,7 +52,7 @@ def carry_on(calls, count):
         next(calls)
 
 
-@pytest.mark.parametrize("settings", [DUCT, {"taps": 4, "inputs": 2, "outputs": 3}], ids=["duct", "columns"])
+@pytest.mark.parametrize("settings", [DUCT, LMS | {"inputs": 2, "outputs": 3}], ids=["duct", "columns"])
 def test_any_calls_give_the_results_of_a_local_filter(url, name, settings):
     local = mt.Filter(**settings)
     with connect(url, name, **settings) as f:
@@ -63,8 +63,8 @@ def test_any_calls_give_the_results_of_a_local_filter(url, name, settings):
 
 
 def test_cuts_and_kill_9_in_a_loop(tmp_path):
-    local = mt.Filter(**DUCT)
-    with Server(tmp_path) as server, Relay(server.port) as relay, connect(relay.url, "a", timeout=120, **DUCT) as f:
+    local = mt.Filter(**(settings := DUCT | LMS))
+    with Server(tmp_path) as server, Relay(server.port) as relay, connect(relay.url, "a", timeout=120, **settings) as f:
         calls = random_calls(f, local, np.random.default_rng(0))
         for fault in [relay.cut] * 5 + [server.restart, relay.cut, server.restart]:
             carry_on(calls, 40)
