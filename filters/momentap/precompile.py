@@ -34,6 +34,8 @@ def main() -> None:
         f = Filter(**settings)
         f.process(*[signal] * (2 if f.config.x_channels and not f.config.constellation else 1))
         f.report()
+    f = Filter(64, secondary_path=[0.0, 1.0])
+    f.update(f.output(signal[:64]))
 
 
 if __name__ == "__main__":

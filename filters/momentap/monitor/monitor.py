@@ -238,6 +238,8 @@ class Monitor(Stateful):
         traits.rounding = float(30 * np.finfo(self._buffer.d.real.dtype).eps) ** 2
         traits.notice = max(min(config.rate or 0, 1 << 16), 4096, 8 * config.sizes.stride)  # about a second
         traits.is_real, traits.automatic = not config.is_complex, config.rule.automatic and not rule.goal
+        traits.fits = rule.family != "rls"
+        self._progress.fitting *= traits.fits
         traits.frame_spacing = 2 if rule.goal else 8  # Steering needs a fresh colour.
         if rule.family == "adaptive_momentum" and rule.step:
             traits.rate_per_step = 1 / rule.step

@@ -33,7 +33,7 @@ def random_calls(f, local, rng):
         x, d = signal(count, config.x_channels), 0.1 * signal(count, config.d_channels)
         adapt = [True, True, False, rng.random(count) < 0.5, rng.random(d.shape) < 0.5][rng.integers(5)]
         if call == "retune":
-            step = config.rule.step and rng.choice([0.002, 0.004])
+            step = rng.choice([0.002, 0.004, None])
             f.retune(step=step), local.retune(step=step)
         elif call == "look":
             assert_array_equal(f.copy().weights, local.weights)

@@ -163,13 +163,6 @@ def test_adaptive_momentum_with_late_errors_is_the_papers_recursion():
     assert db(H, w - H) > 15
 
 
-FIT_IS_RESIZED = pytest.mark.xfail(
-    strict=True,
-    raises=ValueError,
-    reason="copy fails: the size of the monitor's fit depends on whether there is a step",
-)
-
-
 @pytest.mark.parametrize(
     ("dtype", "missing", "steps"),
     [
@@ -177,7 +170,7 @@ FIT_IS_RESIZED = pytest.mark.xfail(
         ("complex128", "refuse", (None, None, None)),
         ("float32", "refuse", (0.02, 0.05, 0.02)),
         ("complex128", "skip", (0.02, 0.05, 0.02)),
-        pytest.param("float32", "skip", (None, 0.05, None), marks=FIT_IS_RESIZED),
+        ("float32", "skip", (None, 0.05, None)),
     ],
 )
 def test_how_calls_are_cut_and_restored_changes_no_bit(dtype, missing, steps):

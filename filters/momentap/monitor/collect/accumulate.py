@@ -205,7 +205,7 @@ def accumulate(stats: Statistics, signals: Signals, scratch: Scratch, end: int, 
     windows, last, rows, deviations = stats.windows, stats.last, scratch.rows, scratch.deviations
     stride, inputs, baseline = signals.stride, signals.inputs, windows[statistics.BASELINE]
     start, reason, made, taps = end, DONE, 0, len(last) // inputs
-    may_fit = len(stats.fit_powers) > 0
+    may_fit = len(stats.fit_powers) > 0 and traits.fits != 0
     while end < stop and reason == DONE:
         first, end = end, end + stride
         progress.now += 1

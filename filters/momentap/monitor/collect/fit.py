@@ -39,9 +39,9 @@ class FitScratch(NamedTuple):
 
 
 def points(config: Config) -> int:
-    """The length of the fit's transforms, or 0 for no fit. RLS has no such bias, and an x made from d no system."""
+    """The length of the fit's transforms, or 0 for no fit. An x made from d has no system."""
     small = config.size <= config.sizes.stride and config.inputs <= _RESIDUAL_LANE
-    return 2 * config.sizes.stride * (small and config.rule.dynamics().family != "rls" and config.reference is None)
+    return 2 * config.sizes.stride * (small and config.reference is None)
 
 
 def fit_scratch(points: int, dtype: np.dtype) -> FitScratch:

@@ -159,6 +159,7 @@ class Traits(Record):
     notice: float  # samples for which a change is reported, however fast the filter recovers
     is_real: float
     automatic: float  # whether the filter chooses its own step, which may then keep falling
+    fits: float  # whether the weights may have a bias for the fit to find, as those of RLS do not
     frame_spacing: float  # in the long run, one possible frame in this many is taken
 
 
