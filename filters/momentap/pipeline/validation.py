@@ -115,7 +115,7 @@ def check_loop(config: Config) -> None:
     """Raise InputError unless the filter has `output` and `update`."""
     if config.align or config.suppress or config.reference is not None or config.constellation is not None:
         raise InputError(
-            "output and update need a filter without align, suppress, reference or constellation: use process"
+            "output and update take no align, suppress, reference or constellation: use process"
         )
 
 
