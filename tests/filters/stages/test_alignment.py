@@ -8,7 +8,7 @@ import soxr
 from scipy.signal import fftconvolve, lfilter
 
 import momentap as mt
-from momentap.stages.alignment.delay import estimate_delay
+from momentap.stages.alignment.delay import estimate_delay, extent
 from tests.filters.signals import db, in_chunks, noise, response, speech_like
 
 RATE = 8000
@@ -96,3 +96,10 @@ def test_a_late_reference_is_found_in_recordings():
     x = path(8, 0)[0]
     found = estimate_delay(x, np.roll(x, -321), RATE)
     assert (found.peak, found.late) == (-321, True)
+
+
+@pytest.mark.parametrize(("ahead", "height", "counts"), [(900, 100, False), (900, 400, True), (100, 100, True)])
+def test_a_response_starts_long_before_its_peak_only_at_a_strong_arrival(ahead, height, counts):
+    score = np.zeros(4000)
+    score[2000], score[2000 - ahead] = 1000, height
+    assert extent(score, 2000, 25, 1024) == (2000 - ahead * counts, 2000)

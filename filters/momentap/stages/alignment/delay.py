@@ -20,6 +20,9 @@ _ONSET, _RINGING = 256, 4096  # lags before and after a diffuse peak that may be
 _FAINTEST = 10**-2.5  # whitening leaves ripples of about this size round a peak
 _STRETCHES = 12  # the most that are read of a recording; their median outvotes a few false finds
 _KEPT = 0.97  # of the most score that fits in the taps; the earliest start that keeps this much is chosen
+# Voiced speech resembles itself, so it scores at lags where there is no echo. A lag that is more than an eighth of
+# the taps before the peak counts only with this share of the peak's score.
+_FAR_AHEAD, _PRECURSOR = 8, 0.25
 
 
 class Delay(NamedTuple):
@@ -104,6 +107,8 @@ def extent(score: np.ndarray, peak: int, least: float, taps: int) -> tuple[int, 
     first = max(0, peak - taps + 1)
     near = score[first : peak + taps]
     near = np.where(near > least, near, 0)
+    early = near[: max(peak - first - taps // _FAR_AHEAD, 0)]
+    early[early < _PRECURSOR * score[peak]] = 0
     total = np.cumsum(np.r_[0, near, np.zeros(taps)])
     kept = (total[taps:] - total[:-taps])[: peak - first + 1]
     visible = np.flatnonzero(near) if near.any() else [peak - first]
