@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import soxr
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import fftconvolve
 
@@ -51,6 +52,17 @@ def test_a_talker_is_heard_over_echo_at_any_level(of_x, of_d):
     e = voice(of_x * x, of_d * (d + near)) / of_d
     assert db(near[talks], (e - near)[talks]) > 12
     assert min(db(d[: 4 * RATE], e[: 4 * RATE]), db(d[-RATE:], e[-RATE:])) > 35
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_talker_is_heard_on_a_line_that_is_narrower_than_x(seed):
+    rate = 24_000
+    x, d, talker = scene(seed, 7, rate)
+    near = 0.5 * talker * (np.arange(len(x)) >= 5 * rate)
+    d, near = (soxr.resample(soxr.resample(sound, rate, 8000), 8000, rate) for sound in (d, near))
+    e, talks = voice(x, d + near, rate=rate), slice(5 * rate, 6 * rate)
+    assert db(near[talks], (e - near)[talks]) > 10
+    assert db(d[: 4 * rate], e[: 4 * rate]) > 35
 
 
 def test_with_no_echo_the_talker_is_untouched():

@@ -56,6 +56,9 @@ _SUSPECT = 0.35  # a correlation of the error with y that raises the doubt, unle
 _PROBATION = 0.05  # talk that is younger than this does not count
 _ECHO_MISSING, _ECHO_LOUDER = -0.7, 0.6  # correlations that end the talk too, once smoothed
 _CORRELATION_TIME = 0.02
+# A band with less than this share of y counts little in the correlation. Where a line passes nothing, y is only what
+# leaks from other bands, and the error is always its opposite.
+_FAINT_BAND = 0.002
 
 # The decision. Evidence is the share of e that is beyond the bounds, plus a weight times its mean over the bands.
 _BAND_WEIGHT, _ONSET, _SUSTAIN = 12.0, 1.6, 0.5  # a talker starts at two bands or so, and goes on at one
@@ -167,6 +170,9 @@ def _update_envelopes(scene: Scene) -> Sums:
         for k in range(scene.band_count):
             band(scene, k).x = max(band(scene, k).x * (age > first), powers[k])
     d = e = noise = x = x_at_lag = x_envelope = y_envelope = correlation = 0.0
+    faint = 0.0
+    for k in range(scene.band_count):
+        faint += _FAINT_BAND * band(scene, k).y_envelope
     d_sum, x_sum, weight, powers = _TINY, _TINY, 1.0, x_powers(scene, scene.lag)
     decay, smoothing = _left(period, _ENVELOPE_TIME), _left(period, _SMOOTHING)
     fall, rise = _left(period, _NOISE_FALL), 1 / _left(period, _NOISE_RISE)
@@ -179,7 +185,7 @@ def _update_envelopes(scene: Scene) -> Sums:
             b.noise = min(rise * b.noise, b.smoothed + fall * max(b.noise - b.smoothed, 0.0)) if b.noise else b.e
         d, e, noise, x, x_at_lag = d + b.d, e + b.e, noise + _NOISE_MARGIN * b.noise, x + b.x, x_at_lag + powers[k]
         x_envelope, y_envelope = x_envelope + b.x_envelope, y_envelope + b.y_envelope
-        share = b.y / (b.y + b.d + _NOISE_MARGIN * b.noise + _TINY)
+        share = b.y / (b.y + b.d + _NOISE_MARGIN * b.noise + faint + _TINY)
         correlation += share * (b.d - b.raw - b.y) / (2 * math.sqrt(b.raw * b.y) + 1e-6 * b.d + _TINY)
         d_sum, x_sum, weight = d_sum + b.d_sum, x_sum + b.x_sum, weight + share
     status.x_peak = min(max(x, status.x_peak * _left(period, _PEAK_TIME)), _PEAK_RANGE * x_envelope)
