@@ -86,7 +86,7 @@ def refusals(server):
         with Talk(server, "capped") as talk:
             return talk.ask(message)
 
-    huge = mt.snapshot.pack(mt.Config(taps=1 << 22, inputs=4), 0, {})
+    huge = mt.snapshot.pack(mt.Config(taps=1 << 22, rule="nlms"), 0, {})
     cases = {
         "A 256 MiB body": lambda: http.post(f"{path}/process", content=(bytes(MIB) for _ in range(256))).json(),
         "A 160 MiB snapshot": lambda: http.put(f"{path}/snapshot", content=bytes(160 * MIB)).json(),

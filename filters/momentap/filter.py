@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class Filter:
     """An adaptive FIR filter: it learns the weights that turn x into d, and keeps its state between calls.
 
-    The arguments are the fields of `Config`. With no rule, it is an NLMS filter that suits any signal level.
+    The arguments are the fields of `Config`. With no rule, it chooses its own pace at any signal level.
     A call that raises leaves the filter as it was. One filter serves one thread at a time; different filters
     run in parallel.
 

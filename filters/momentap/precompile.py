@@ -21,6 +21,7 @@ def usual_settings() -> Iterator[dict[str, Any]]:
     for dtype in ("float64", "float32"):
         for name in RULES.built_in:
             yield {"taps": 64, "rule": name, "dtype": dtype}
+        yield {"taps": _LONG, "dtype": dtype}
         for name in _COMMON_RULES:
             yield {"taps": _LONG, "rule": {"name": name, "step": 1e-6}, "dtype": dtype}
         yield {"taps": _LONG, "align": True, "dtype": dtype}

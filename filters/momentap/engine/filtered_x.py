@@ -16,7 +16,7 @@ from momentap.engine.control import HOP
 from momentap.engine.memory import Directory
 from momentap.engine.newton.sums import lanes_for, slide
 from momentap.engine.time.direct import Direct
-from momentap.engine.time.driver import WEIGHTS
+from momentap.engine.time.driver import WEIGHTS, runaway_power
 from momentap.engine.time.recursion import textbook
 from momentap.jit.compile import routine
 from momentap.jit.sums import convolve
@@ -100,7 +100,7 @@ class SecondaryPath(Stateful):
 
 @cache
 def _driver(dtype: np.dtype) -> Any:
-    lanes = lanes_for(dtype)
+    lanes, loudest = lanes_for(dtype), runaway_power(dtype) ** 0.5
 
     def filtered_x(address: int, start: int, stop: int, job: int) -> int:
         align_stack()
@@ -126,6 +126,8 @@ def _driver(dtype: np.dtype) -> Any:
         while start < stop:
             end = min(stop, start + HOP - ((start - plan.history) & (HOP - 1)))
             convolve(pointer(plan.weights, dtype), plan.taps, ahead(x, start), ahead(y, start), end - start)
+            for t in range(start, end):  # The engine's gate does not see this y.
+                y[t] = y[t] if abs(y[t]) < loudest else 0
             convolve(path, plan.path_taps, ahead(y, start), ahead(e, start), end - start)
             for t in range(start, end):
                 e[t] = pointer(plan.d, dtype)[t] - e[t]

@@ -103,7 +103,9 @@ def _reach(function: FunctionType, seen: set[Any]) -> Iterator[str]:
     """Describe the source and the constants that a function depends on."""
     code, ours = function.__code__, function.__module__.startswith("momentap.")
     # A function from a notebook has no file, and one from elsewhere may be edited while the process runs.
-    yield f"{function.__name__} {_checksum(code.co_filename) if ours else list(_instructions(code))}"
+    # Loading a kernel imports the modules that it was built from, so equal code in two modules is two kernels.
+    text = _checksum(code.co_filename) if ours else list(_instructions(code))
+    yield f"{function.__module__}.{function.__name__} {text}"
     values = [*(cell.cell_contents for cell in function.__closure__ or ()), *(function.__defaults__ or ())]
     names = list(_names(code))
     values += [function.__globals__[name] for name in names if name in function.__globals__]

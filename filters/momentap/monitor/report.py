@@ -13,7 +13,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 State = Literal["idle", "converging", "steady", "tracking", "changed", "diverging", "diverged", "unrelated"]
 #: Each state in a few words.
 MEANINGS: dict[State, str] = {
-    "idle": "there was nothing to learn from",
+    "idle": "there was nothing to learn from, or the monitor is off",
     "converging": "the weights are still on their way",
     "steady": "the weights have settled",
     "tracking": "the system keeps moving, and the filter follows",

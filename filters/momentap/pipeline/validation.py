@@ -114,9 +114,7 @@ def mask(adapt: Any, count: int, columns: int) -> np.ndarray:
 def check_loop(config: Config) -> None:
     """Raise InputError unless the filter has `output` and `update`."""
     if config.align or config.suppress or config.reference is not None or config.constellation is not None:
-        raise InputError(
-            "output and update take no align, suppress, reference or constellation: use process"
-        )
+        raise InputError("output and update take no align, suppress, reference or constellation: use process")
 
 
 def arrange_x(config: Config, x: Any) -> tuple[np.ndarray, tuple[int, ...]]:

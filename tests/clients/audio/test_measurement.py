@@ -14,8 +14,8 @@ def heard(room, delay=0, noise=0.003):
     return np.pad(lfilter(room, 1, PLAYED), (delay, 0))[: len(PLAYED)] + noise * NOISE
 
 
-def measure(sound):
-    f = mt.Filter(1024, rate=RATE, align=True)
+def measure(sound, rule=None):
+    f = mt.Filter(1024, rule, rate=RATE, align=True)
     measurement = Measurement(f, RATE)
     for start in range(0, len(sound), 1600):
         measurement.feed(PLAYED[start : start + 1600], sound[start : start + 1600])
@@ -24,7 +24,7 @@ def measure(sound):
 
 
 def test_averaging_beats_the_last_weights_in_a_noisy_room():
-    measurement, f = measure(heard(ROOM, 3000, noise=0.03))
+    measurement, f = measure(heard(ROOM, 3000, noise=0.03), "nlms")  # The default rule leaves no jitter to average.
     assert misalignment(measurement.response(), ROOM)[0] < misalignment(f.weights, ROOM)[0] - 6
     assert measurement.round_trip == 3000 + np.abs(ROOM).argmax()
     assert not measurement.warnings()

@@ -35,6 +35,15 @@ def test_keeps_beats_offset_and_wander_at_any_level(scale, dtype):
     assert reduction(scale * signal, scale * hum(500, 10, 50.1), 500, dtype=dtype) > 30
 
 
+def test_faint_hum_under_a_heartbeat_stays_removed_once_it_is_found():
+    rng, t = np.random.default_rng(2), np.arange(60 * 360) / 360
+    beats = np.cumsum(rng.uniform(0.75, 0.85, 80))
+    signal = np.exp(-(((t[:, None] - beats) / 0.01) ** 2)).sum(axis=1) + 0.01 * noise(rng, len(t))
+    added = np.interp(t, [5, 8], [0.03, 0.006]) * np.sin(2 * np.pi * 60 * t)
+    e = mt.Filter.preset("hum", rate=360).process(signal + added)[1]
+    assert db(added[20 * 360 :], (e - signal)[20 * 360 :]) > 6
+
+
 def test_under_speech():
     added = hum(16_000, 8, 59.9)
     voice = speech_like(np.random.default_rng(1), len(added))

@@ -84,7 +84,6 @@ def test_nlms_with_a_step_alone_is_not_louder_than_d_when_x_begins():
     assert db(d, mt.Filter(256, mt.NLMS(step=0.2), monitor=False).process(x, d)[1]) > 0
 
 
-@pytest.mark.xfail(strict=True, reason="The loops do not yet give a rule y, so it cannot tell that its weights work.")
 def test_nlms_with_a_step_alone_keeps_good_weights_when_x_becomes_loud():
     rng = np.random.default_rng(4)
     x = np.r_[0.01 * noise(rng, 40_000), noise(rng, 500)]

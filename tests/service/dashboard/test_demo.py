@@ -85,7 +85,7 @@ def test_the_race_in_the_browser_survives_its_visitor(page, tmp_path):
         wait_for(lambda: http.get("v1/filters/momentum").json()["position"], what="momentum to carry on")
         [join] = wait_for(lambda: http.get("v1/demo").json()["joins"]["momentum"])
         assert join["position"] == 0 and join["behind"] > 2 * RATE
-        wait_for(lambda: not readings(page, "Error power", "Home")["momentum"], what="its curve to start later")
+        wait_for(lambda: readings(page, "Error power", "Home").get("momentum") == [], what="its curve to start later")
         assert readings(page, "Error power", "Home")["lms"]
         http.patch("v1/filters/lms", json={"step": 1}).raise_for_status()
         http.delete("v1/filters/adaptive_momentum").raise_for_status()

@@ -258,7 +258,6 @@ def test_the_remedy_for_a_divergence_works(page, server, step, frame, needs_rese
     expect(verdict.locator(".badge")).to_have_text("steady")
 
 
-@pytest.mark.xfail(strict=True, reason="until a call succeeds, the monitor takes the new step for the one that failed")
 def test_a_remedy_that_was_applied_is_not_halved_again():
     f = mt.Filter(TAPS, mt.LMS(step=0.01))
     f.process(*signals(20_000))

@@ -213,7 +213,7 @@ def _lined_up(fit: Fit, y: np.ndarray, window: Window, symbols: Constellation) -
     delay, step = int(shares.argmax()), 2 * np.pi / symbols.order
     if shares[delay] < _LEAST_MATCH:
         return fit
-    rotation = step * round(np.angle(matches[delay] * carrier[-1] / fit.carrier * np.exp(1j * fit.turn)) / step)
+    rotation = step * np.rint(np.angle(matches[delay] * carrier[-1] / fit.carrier * np.exp(1j * fit.turn)) / step)
     return fit._replace(carrier=fit.carrier * np.exp(1j * rotation), delay=delay)
 
 

@@ -52,7 +52,7 @@ from momentap.jit.vectors import (
 from momentap.rules.base import Rule, Sample, SampleRule, Update
 from momentap.rules.control import StepControl
 from momentap.sizes import Sizes
-from momentap.state import Record
+from momentap.state import Record, State, copy_into, require_finite
 
 #: The job that applies the pending updates, at the index given as `start`.
 _SETTLE = 2
@@ -172,6 +172,11 @@ class EqualizerEngine(Engine):
         vectors[2:] = 0
         for row, part in zip(vectors, (weights.real, weights.imag), strict=False):
             in_tap_order(row, self.sizes.inputs)[:] = part
+
+    def restore(self, stored: State) -> None:
+        """A rule's variables may overflow without harm, as in the other engines."""
+        require_finite({name: array for name, array in stored.items() if name != "variables"})
+        copy_into(self.state, stored)
 
     def retune(self, rule: Rule) -> None:
         self._settle()

@@ -89,7 +89,8 @@ def direct_loop(update: Callable[..., Update], record: np.dtype, dtype: np.dtype
             chosen = Update(0.0, 0.0)
             if job:
                 error, energy = d[t] if job == GIVEN else clipped(d[t] - y, control), pointer(plan.energy, _REAL)[t]
-                chosen = update(p, Sample(error, energy, total(overlaps), total(velocities)), control)
+                seen = y - y if job == GIVEN else y
+                chosen = update(p, Sample(error, energy, total(overlaps), total(velocities), seen), control)
             raw_y[t], steps[t] = y, chosen.step
         return int(not abs(chosen.gain) < runaway)
 

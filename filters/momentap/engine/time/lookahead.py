@@ -93,7 +93,8 @@ def lookahead_loop(update: Callable[..., Update], record: np.dtype, dtype: np.dt
                         chosen = Update(0.0, 0.0)
                         if adapt:
                             learnt = clipped(error, control) if automatic else d[t] if given else error
-                            chosen = update(p, Sample(learnt, np.float64(row[0].real), row[1 - length], v0), control)
+                            energy, seen = np.float64(row[0].real), y0 - y0 if given else y0
+                            chosen = update(p, Sample(learnt, energy, row[1 - length], v0, seen), control)
                         moving, momentum, decay = (
                             chosen.step != 0,
                             real(chosen.momentum if has_momentum else 0.0),

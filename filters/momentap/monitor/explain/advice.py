@@ -42,8 +42,9 @@ def _terms(config: Config) -> _Terms:
 def suggest(found: Estimates, state: State, stable: float | None) -> Suggestion | None:
     """A stable step for a filter that runs away, and else what a trial found. `stable` is from the failed call."""
     if state in ("diverging", "diverged"):
-        step, stable = found.rule.step, stable or found.stable_step
-        if not (step and stable) or (step <= stable and is_swamped(found)):
+        step, is_mended = found.rule.step, bool(stable) or is_swamped(found)
+        stable = stable or found.stable_step
+        if not (step and stable) or (step <= stable and is_mended):
             return None
         return Suggestion(changes={"step": _round_down(min(stable, step / 2))})
     trial = found.trial

@@ -14,6 +14,7 @@ _PADDING = 3  # of the FFT, so that a line spans enough bins for a parabola
 _NOISE_HEIGHT = 6  # times the median; a lower bin adds nothing to a comb's score
 _ALONE = 18.0  # times the mean on each side
 _LOBE, _SIDE = 2.5, 0.15  # a line's own half width, in 1/duration; and that of a side, as a share of the mains
+_KNOWN_WITHIN = 1.0  # how far a comb may be from the known one and count as it, in 1/duration
 _LOW_HARMONICS, _LEAST_LINES = 6, 3  # one low line proves hum; among high ones, one or two turn up by chance
 _AROUND = np.linspace(-0.4, 0.4, 96)  # where the median is taken, as shares of the mains
 
@@ -23,8 +24,11 @@ class Comb(NamedTuple):
     heights: np.ndarray  # for each harmonic, its power over the median around it
 
 
-def find_comb(signal: np.ndarray, nominals: Sequence[float], harmonics: int) -> Comb | None:
-    """The best comb near one of the nominal frequencies, in cycles a sample, if its lines stand out from the noise."""
+def find_comb(signal: np.ndarray, nominals: Sequence[float], harmonics: int, known: float | None) -> Comb | None:
+    """The best comb near one of the nominal frequencies, in cycles a sample, if its lines stand out from the noise.
+
+    A comb at the `known` frequency, where hum is being removed already, needs less proof than a new one.
+    """
     size = fft.next_fast_len(_PADDING * len(signal), real=True)
     power = _spectrum(signal, size, round(2 / nominals[0]))
     _, frequency, orders, floors = max((_best(power, size, each, harmonics) for each in nominals), key=lambda b: b[0])
@@ -36,11 +40,14 @@ def find_comb(signal: np.ndarray, nominals: Sequence[float], harmonics: int) -> 
     places = bins + ((above - below) / np.maximum(2 * (2 * peak - below - above), 1e-9)).clip(-1, 1)
     weights = np.where(heights > LINE_HEIGHT, heights * orders**2, 0)
     lines = np.flatnonzero(weights)
-    clear = lines[_stand_alone(power, size, bins[lines], size / len(signal), frequency * size)]
-    if not (len(clear) >= _LEAST_LINES or (len(clear) and clear[0] < _LOW_HARMONICS)):
+    if not len(lines):
         return None
-    heights = np.concatenate([heights, np.zeros(harmonics - len(orders))])
-    return Comb(places / orders @ weights / (weights.sum() * size), heights)
+    found = places / orders @ weights / (weights.sum() * size)
+    if known is None or abs(found - known) * len(signal) > _KNOWN_WITHIN:
+        lines = lines[_stand_alone(power, size, bins[lines], size / len(signal), frequency * size)]
+    if not (len(lines) >= _LEAST_LINES or (len(lines) and lines[0] < _LOW_HARMONICS)):
+        return None
+    return Comb(found, np.concatenate([heights, np.zeros(harmonics - len(orders))]))
 
 
 def _stand_alone(power: np.ndarray, size: int, bins: np.ndarray, resolution: float, spacing: float) -> np.ndarray:

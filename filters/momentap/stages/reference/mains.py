@@ -115,7 +115,8 @@ class MainsReference(Stage):
         """Return whether it found nothing new."""
         hold, rotation = self.state["hold"], self.state["rotation"]
         hold -= np.minimum(hold, max(self._run, 2))
-        if (comb := find_comb(signal, self._nominals, len(hold))) is None:
+        known = cmath.phase(rotation[0]) * self._decimation / (2 * math.pi) if hold.any() else None
+        if (comb := find_comb(signal, self._nominals, len(hold), known)) is None:
             return True
         angle = 2 * math.pi * comb.frequency / self._decimation
         change, seen = abs(angle - cmath.phase(rotation[0])) / angle, comb.heights > _KNOWN_LINE

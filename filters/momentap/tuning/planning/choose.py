@@ -90,9 +90,9 @@ def _try_filters(
 def plan_continued(source: Source, earlier: Filter, shift: int | None) -> Plan:
     """Check that the signals suit an earlier filter, and find the shift of x that its weights expect."""
     config = earlier.config
-    if (source.inputs, source.outputs) != (config.x_channels, config.outputs):
+    if (source.inputs, source.outputs) != (config.x_channels, config.d_channels):
         raise InputError(
-            f"the saved filter takes {config.x_channels} columns of x and {config.outputs} of d, "
+            f"the saved filter takes {config.x_channels} columns of x and {config.d_channels} of d, "
             f"but the input has {source.inputs} and {source.outputs}"
         )
     if source.rate and config.rate and source.rate != config.rate:
