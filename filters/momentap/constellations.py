@@ -97,7 +97,7 @@ def _grid(points: np.ndarray) -> tuple[Axis, Axis] | None:
 
 def _square(side: int) -> np.ndarray:
     levels = np.arange(1 - side, side, 2) / np.sqrt(2 * (side**2 - 1) / 3)
-    return np.add.outer(levels, 1j * levels).ravel()
+    return np.ravel(np.add.outer(levels, 1j * levels))
 
 
 #: Each has a mean power of 1.

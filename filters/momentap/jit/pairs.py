@@ -31,9 +31,10 @@ def totals(_: Any, a: Any, b: Any) -> Any:
     """The sums of the lanes of two real vectors."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        count = values[0].type.count
+        first, second = values
+        count = first.type.count
         even, odd = ([(i & ~1) + at + count * (i & 1) for i in range(count)] for at in (0, 1))
-        value = builder.fadd(shuffle(builder, *values, even), shuffle(builder, *values, odd))
+        value = builder.fadd(shuffle(builder, first, second, even), shuffle(builder, first, second, odd))
         while (half := value.type.count // 2) > 1:
             value = builder.fadd(*(shuffle(builder, value, value, list(range(at, at + half))) for at in (0, half)))
         return value if value.type == _DOUBLES else builder.fpext(value, _DOUBLES)

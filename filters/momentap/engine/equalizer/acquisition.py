@@ -100,7 +100,7 @@ def fit_known(window: Window) -> Fit | None:
     lag, turn = _strongest_path(window.x[taps - 1 :], delayed[:-taps])
     span = min(taps, int(np.count_nonzero(delayed[lag])) // (_SYMBOLS_A_WEIGHT * inputs + 1))
     candidates, carrier = delayed[lag : lag + span], np.exp(1j * turn * np.arange(count))
-    if not span or (common := candidates.all(axis=0)).sum() < 2 * span * inputs:
+    if not span or (common := np.asarray(candidates.all(axis=0))).sum() < 2 * span * inputs:
         return None
     regressors = window.regressors(span)
     delay = lag + _LeastSquares(regressors, common).best_delay(candidates * carrier)
@@ -130,7 +130,7 @@ def fit_blind(window: Window, symbols: Constellation) -> Fit | None:
     carrier = _blind_carrier(y, symbols)
     sent = symbols.nearest(y * carrier.conj()) * carrier * problem.rows
     shifted = sliding_window_view(np.pad(sent, taps // 2), len(sent))[::-1]
-    inner = shifted.all(axis=0)
+    inner = np.asarray(shifted.all(axis=0))
     if inner.sum() > 2 * problem.size:
         y = problem.outputs(shifted[_LeastSquares(problem.regressors, inner).best_delay(shifted)])
     fit = _decide(problem, y, symbols)

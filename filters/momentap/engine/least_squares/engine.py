@@ -99,8 +99,8 @@ class LeastSquaresEngine(NewtonEngine):
                 "status": Layout(1, Status.dtype),
                 "first_d": one,
                 "solved": Layout(self.arrays["w"].shape, sizes.dtype),
-                "lags": Layout((inputs, *each.shape), REAL),
-            }  # type: ignore[misc]
+                "lags": Layout((inputs, inputs, parts, block), REAL),
+            }
             | dict.fromkeys(("first_x", "earlier_x", "last_x", "cross", "solution"), each)
         )
         self._contest = Contest.zeros()
@@ -114,7 +114,7 @@ class LeastSquaresEngine(NewtonEngine):
             "input_spectra": 2 * inputs,
             "blocks": normal.BLOCKS,
             "vectors": normal.VECTORS * inputs,
-            "zeros": 1,
+            "silence": 1,
         }
         equations = Directory(
             Equations,

@@ -85,7 +85,7 @@ class Equations(Transform):
     input_spectra: int
     blocks: int
     vectors: int
-    zeros: int
+    silence: int
 
 
 @cache
@@ -170,7 +170,7 @@ def _add_hop(own: Equations) -> None:
         _shift_in(own, last, block(own, own.x, a), own.block - own.hop)
         forward(own, earlier, last, _spectrum(own, own.input_spectra, a))
     for b in range(inputs + 1):
-        forward(own, pointer(own.zeros, REAL), block(own, own.x, b) if b < inputs else d, signal)
+        forward(own, pointer(own.silence, REAL), block(own, own.x, b) if b < inputs else d, signal)
         for a in range(inputs):
             sums = block(own, own.lags, a * inputs + b) if b < inputs else block(own, own.cross, a)
             _correlate(own, _spectrum(own, own.input_spectra, a), signal, sums, 1.0)
@@ -183,7 +183,7 @@ def _add_hop(own: Equations) -> None:
 
 
 def _prepare(own: Equations) -> None:
-    status, inputs, bins, zeros = pointer(own.status, Status), own.inputs, own.bins, pointer(own.zeros, REAL)
+    status, inputs, bins, zeros = pointer(own.status, Status), own.inputs, own.bins, pointer(own.silence, REAL)
     lags, spectrum = block(own, own.blocks, 0), _spectrum(own, own.spectra, 0)
     noise = status.noise if status.noise else _FIRST_NOISE * status.desired / rows(own)
     clear(pointer(own.toeplitz, REAL), 0, 2 * inputs * inputs * bins)
@@ -219,7 +219,7 @@ def _prepare(own: Equations) -> None:
 
 
 def _multiply(own: Equations, vector: Pointer, product: Pointer) -> None:
-    inputs, bins, zeros = own.inputs, own.bins, pointer(own.zeros, REAL)
+    inputs, bins, zeros = own.inputs, own.bins, pointer(own.silence, REAL)
     early, late, sums = block(own, own.blocks, 0), block(own, own.blocks, 1), _spectrum(own, own.spectra, 2)
     first_end = 0 if pointer(own.status, Status).dropped else 1
     for a in range(inputs):
@@ -270,7 +270,7 @@ def _iterate(own: Equations) -> None:
             if idle == _PATIENCE:
                 break
         for a in range(inputs):
-            forward(own, ahead(miss, a * bins), pointer(own.zeros, REAL), spectrum)
+            forward(own, ahead(miss, a * bins), pointer(own.silence, REAL), spectrum)
             inverses = block(own, own.preconditioner, a)
             for k in range(bins):
                 spectrum[k], spectrum[bins + k] = spectrum[k] * inverses[k], spectrum[bins + k] * inverses[k]
@@ -288,7 +288,7 @@ def _iterate(own: Equations) -> None:
 def _drop_bad_start(own: Equations) -> bool:
     """Drop the first block if it shows that the system was not at rest. Return whether that was done."""
     status, bins, size = pointer(own.status, Status), own.bins, own.inputs * own.bins
-    x, d, zeros = pointer(own.first_x, REAL), pointer(own.first_d, REAL), pointer(own.zeros, REAL)
+    x, d, zeros = pointer(own.first_x, REAL), pointer(own.first_d, REAL), pointer(own.silence, REAL)
     if status.dropped or status.samples > _START_BLOCKS * own.block or rows(own) - own.block <= own.taps * own.inputs:
         return False
     spectrum, sums, e = _spectrum(own, own.spectra, 0), _spectrum(own, own.spectra, 1), block(own, own.blocks, 0)
