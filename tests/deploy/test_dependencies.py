@@ -1,4 +1,4 @@
-"""pyproject.toml against what the source imports. `.ci/versions` tries both ends of its ranges."""
+"""pyproject.toml against what the source imports. `.ci/oldest` and `.ci/newest` try both ends of its ranges."""
 
 import ast
 import sys

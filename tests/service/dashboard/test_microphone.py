@@ -80,6 +80,7 @@ def test_it_identifies_a_known_room(page, server):
     assert 20 * np.log10(np.linalg.norm(found.weights - truth) / np.linalg.norm(truth)) < -40
     assert 0 <= found.report().delay + first - room["delay"] <= 128  # A loop in the graph may add one block.
     round_trip = 1000 * (found.report().delay + first) / found.config.rate  # The room's first tap is its strongest.
+    expect(tile(page, "Round trip")).to_contain_text(" ms")  # The page asks again every 400 ms.
     assert float(tile(page, "Round trip").inner_text().removesuffix(" ms")) == shown(round_trip)
     expect(page.get_by_role("figure").first).to_have_accessible_name("Impulse response")
     readings(page, "Impulse response", "Home")
