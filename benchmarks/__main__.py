@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-SPEED = ("kernels", "family", "echo", "control", "equalizer", "service", "clients", "files")
+SPEED = ("kernels", "release", "family", "echo", "control", "equalizer", "service", "clients", "files")
 
 if __name__ == "__main__":
     # Peers and the product alike get one thread.

@@ -74,14 +74,14 @@ RULE(adaptive_momentum) {
   }
 }
 
-/* The processor's peak: twelve independent chains of 64-byte multiply-adds. Returns how many it did. */
-typedef real lanes __attribute__((vector_size(64)));
+/* The processor's peak: twelve independent chains of multiply-adds on its widest vectors. Returns how many it did. */
+typedef real lanes __attribute__((vector_size(__BIGGEST_ALIGNMENT__)));
 long peak(real *out, long n) {
   lanes sums[12];
   for (int k = 0; k < 12; k++) sums[k] = (lanes){0} + out[k];
   const real a = out[12], b = out[13];
   for (long t = 0; t < n; t++)
     for (int k = 0; k < 12; k++) sums[k] = sums[k] * a + b;
-  for (int k = 0; k < 12; k++) __builtin_memcpy(out + 16 * k, &sums[k], 64);
-  return n * 12 * (64 / sizeof(real));
+  for (int k = 0; k < 12; k++) __builtin_memcpy(out + 16 * k, &sums[k], sizeof(lanes));
+  return n * 12 * (sizeof(lanes) / sizeof(real));
 }
