@@ -66,7 +66,7 @@ def test_memory_is_found_by_letting_idle_filters_go(serve):
         assert [server.http.delete("/v1/filters/d").status_code for _ in range(2)] == [204, 404]
     assert refusal(server, "c") is None
     with Talk(server, "a") as talk:
-        assert talk.ask(long := bytes(1 << 16) + bytes(16)) == talk.ask(long) == long
+        assert talk.ask(bytes(1 << 17)) == talk.ask(bytes(1 << 17)) == bytes(1 << 17)
         assert talk.ask(bytes(1 << 20))["code"] == "memory_full"
 
 
